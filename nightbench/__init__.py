@@ -1,0 +1,1 @@
+"""Nightly benchmarks and validation for GPU software."""

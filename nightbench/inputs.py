@@ -1,0 +1,98 @@
+"""The one reader of users' files, however an editor, a shell or a CI system saved them."""
+
+import codecs
+import difflib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from nightbench.errors import InputError
+
+MIB = 1 << 20
+DOCUMENT_LIMIT = 4 * MIB  # configs, case lists, prompts
+LOG_LIMIT = 256 * MIB  # logs and imported history
+
+# UTF-32 comes first because its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_ODD_SPACE = re.compile("[\u00a0\u2007\u2009\u202f]")
+_INVISIBLE = re.compile("[\ufeff\u200b]")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])")
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_DATE_TIME = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
+_CI_TIMESTAMP = re.compile(rf"^(?:\[(?:{_DATE_TIME}|{_CLOCK})\]|{_DATE_TIME})(?: |\t|$)", re.M)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Read a file or a pipe, and refuse one past `limit` without holding more than that."""
+    chunks: list[bytes] = []
+    size = 0
+    try:
+        with path.open("rb") as file:
+            while size <= limit and (chunk := file.read(MIB)):
+                chunks.append(chunk)
+                size += len(chunk)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if size > limit:
+        raise InputError(f"{path}: larger than the limit of {limit // MIB} MiB")
+    return b"".join(chunks)
+
+
+def read_text(path: Path, limit: int = DOCUMENT_LIMIT) -> str:
+    """Text with plain spaces and newlines. A byte that fits no encoding is an error."""
+    data = read_bytes(path, limit)
+    encoding = _encoding(data)
+    try:
+        return _plain(data.decode(encoding))
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InputError(
+            f"{path}, line {line}: not valid {encoding.upper()}; save the file as UTF-8"
+        ) from None
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that hold something, without the space around them."""
+    return [text for line in read_text(path).split("\n") if (text := line.strip())]
+
+
+def read_log(path: Path) -> str:
+    """A program's output, without colour codes and CI timestamps."""
+    return _CI_TIMESTAMP.sub("", decode_output(read_bytes(path, LOG_LIMIT)))
+
+
+def decode_output(data: bytes) -> str:
+    """Output as text without colour codes. A stray byte must not cost the results around it."""
+    return _ESCAPE.sub("", _plain(data.decode(_encoding(data), "replace")))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of an error message: the likely meaning of `word`, or else all that is known."""
+    names = sorted(known)
+    if close := difflib.get_close_matches(word.lower(), names, n=1):
+        return f"did you mean '{close[0]}'?"
+    return f"expected one of: {', '.join(names)}"
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows as a zero in every other byte.
+    even, odd = data[0:256:2], data[1:256:2]
+    if odd and odd.count(0) > 0.8 * len(odd) and 0 not in even:
+        return "utf-16-le"
+    if odd and even.count(0) > 0.8 * len(even) and 0 not in odd:
+        return "utf-16-be"
+    return "utf-8"
+
+
+def _plain(text: str) -> str:
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.isascii() else _INVISIBLE.sub("", _ODD_SPACE.sub(" ", text))
