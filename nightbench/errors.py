@@ -17,3 +17,7 @@ class StoreError(NightbenchError):
     """The store could not be reached, read or written."""
 
     exit_code = 3
+
+
+class CorruptRunError(InputError):
+    """A stored run cannot be opened. Readers of many runs name it and pass over it."""

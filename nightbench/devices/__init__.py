@@ -1,0 +1,1 @@
+"""Finding devices, describing the host, and locking devices."""

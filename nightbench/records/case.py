@@ -1,0 +1,112 @@
+"""One case: its attempts, checks and measurements."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field
+
+from nightbench.records.base import Better, Record
+from nightbench.records.verdict import Verdict
+
+Status = Literal["passed", "failed", "error", "timeout", "skipped"]
+
+_MAD_TO_DEVIATION = 1.4826  # equal to the standard deviation for normal noise
+
+
+def median(values: Sequence[float]) -> float:
+    ordered = sorted(values)
+    middle = len(ordered) // 2
+    return ordered[middle] if len(ordered) % 2 else ordered[middle - 1] / 2 + ordered[middle] / 2
+
+
+class Check(Record):
+    name: str
+    passed: bool
+    detail: str = ""  # for a failed check, the reason that the user reads
+
+
+class Measurement(Record):
+    metric: str
+    unit: str
+    better: Better
+    samples: list[float] = Field(min_length=1)
+    median: float
+    spread: float | None = None  # scaled median absolute deviation, in `unit`
+    remeasured: list[list[float]] = []  # the samples of each further process, to confirm a suspect
+    derived_from: str | None = None  # the metric that this one only restates, as GFLOPS does time
+    informational: bool = False  # shown, but never a reason to fail a run
+    verdict: Verdict = Field(default_factory=Verdict)
+
+    @classmethod
+    def of(
+        cls,
+        metric: str,
+        unit: str,
+        better: Better,
+        samples: Iterable[float],
+        *,
+        derived_from: str | None = None,
+        informational: bool = False,
+    ) -> Self:
+        """Summarise one or more finite samples."""
+        values = [float(sample) for sample in samples]
+        centre = median(values)
+        deviation = _MAD_TO_DEVIATION * median([abs(value - centre) for value in values])
+        return cls(
+            metric=metric,
+            unit=unit,
+            better=better,
+            samples=values,
+            median=centre,
+            spread=deviation if len(values) > 1 and deviation < float("inf") else None,
+            derived_from=derived_from,
+            informational=informational,
+        )
+
+
+class Outcome(Record):
+    """What a suite reads in one attempt's output. The status is derived from it, never given."""
+
+    checks: list[Check] = []
+    measurements: list[Measurement] = []
+    skip: str | None = None
+    error: str | None = None  # the case could not give an answer, right or wrong
+    transient: bool = False  # `error` is a crash or a lost connection, so a retry may help
+    details: dict[str, str] = {}  # what produced the result: kernel, settings, tool versions
+
+
+class Attempt(Record):
+    status: Status
+    exit_code: int | None = None  # negative for a signal
+    log: str | None = None  # relative to the run's folder
+    reason: str | None = None
+    purpose: Literal["measure", "confirm"] = "measure"
+    started: datetime | None = None
+    seconds: float | None = None
+    devices: list[str] = []
+
+
+class Case(Record):
+    id: str  # the suite and the parameters in canonical form
+    suite: str
+    name: str  # as the user spelt it
+    backend: str
+    status: Status
+    reason: str | None = None
+    flaky: bool = False
+    version: str = "1"  # of the workload; a new one starts new series
+    device: str | None = None  # the model
+    device_count: int = 1
+    attempts: list[Attempt] = []
+    checks: list[Check] = []
+    measurements: list[Measurement] = []
+    details: dict[str, str] = {}
+    files: list[str] = []  # kept beside the logs; relative to the run's folder
+    reproduce: str | None = None  # a command line
+
+
+def series_key(case: Case, metric: str) -> str:
+    """Leaves out driver, libraries, commit and host, so an upgrade shows within a series."""
+    device = f"{case.device_count}x {case.device or 'unknown device'}"
+    return "|".join((case.id, metric, case.backend, device, f"v{case.version}"))

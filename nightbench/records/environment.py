@@ -1,0 +1,33 @@
+"""Where a run took place. Filled from an allowlist, so it holds no credential."""
+
+from typing import Literal
+
+from nightbench.records.base import Record
+
+DeviceKind = Literal["cuda", "rocm", "cpu"]
+
+
+class Device(Record):
+    id: str  # stable on its host, and so the name of its lock: a UUID where there is one
+    kind: DeviceKind
+    model: str
+    architecture: str | None = None  # gfx942, sm_90, x86_64
+    memory_bytes: int | None = None
+    clocks_mhz: dict[str, int] = {}  # configured limits, not the clock of the moment
+    selector: str | None = None  # what the vendor's visibility variable takes
+
+
+class Environment(Record):
+    host: str = ""
+    os: str = ""
+    kernel: str = ""
+    cpu: str = ""
+    cpu_cores: int | None = None
+    python: str = ""
+    devices: list[Device] = []
+    driver: str | None = None
+    cuda: str | None = None
+    rocm: str | None = None
+    libraries: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    commit: str | None = None  # of the software under test

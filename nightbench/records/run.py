@@ -1,0 +1,70 @@
+"""One run, and reading it back from any format version."""
+
+import json
+import os
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from nightbench.errors import CorruptRunError
+from nightbench.records.base import Record
+from nightbench.records.case import Case
+from nightbench.records.environment import Environment
+from nightbench.records.verdict import Findings
+
+SCHEMA = 1
+
+RunStatus = Literal["running", "passed", "failed", "interrupted", "missed"]
+
+
+class Run(Record):
+    schema_version: int = Field(default=SCHEMA, alias="schema")
+    id: str
+    started: datetime
+    finished: datetime | None = None
+    status: RunStatus
+    reason: str | None = None  # why the status is not `passed`
+    config: str = ""  # the config's name
+    pool: str | None = None  # the Prefect work pool
+    joins_history: bool = True
+    store: str | None = None  # where the run is meant to go
+    required_suites: list[str] = []
+    warnings: list[str] = []
+    environment: Environment = Field(default_factory=Environment)
+    cases: list[Case] = []
+    findings: Findings = Field(default_factory=Findings)
+
+
+def new_run_id(started: datetime) -> str:
+    """Sorts by time on every host; the random end keeps two hosts apart."""
+    moment = started.astimezone(UTC)
+    return f"{moment:%Y%m%d-%H%M%S}-{moment.microsecond // 1000:03}{os.urandom(3).hex()}"
+
+
+def read_run(data: bytes, source: str) -> Run:
+    try:
+        run = Run.model_validate_json(data)
+    except ValidationError as error:
+        _refuse_newer(_declared_schema(data), source)
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        cause = f"{place}: {first['msg']}" if place else first["msg"]
+        raise CorruptRunError(f"{source} is corrupt: {cause}") from None
+    _refuse_newer(run.schema_version, source)
+    return run
+
+
+def _declared_schema(data: bytes) -> int:
+    try:
+        return int(json.loads(data)["schema"])
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        return SCHEMA
+
+
+def _refuse_newer(schema: int, source: str) -> None:
+    if schema > SCHEMA:
+        raise CorruptRunError(
+            f"{source} is in format {schema}, and this nightbench reads up to format {SCHEMA}; "
+            "upgrade nightbench"
+        )
