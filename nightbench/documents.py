@@ -62,12 +62,12 @@ def load(path: Path, *, as_text: bool = False, limit: int = DOCUMENT_LIMIT) -> D
     """
     text = read_text(path, limit)
     if path.suffix.lower() == ".json":
-        return Document(path, _parse_json(path, text), text)
+        return Document(path, parse_json(path, text), text)
     text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     return Document(path, _parse_yaml(path, text, as_text), text)
 
 
-def _parse_json(path: Path, text: str) -> Any:
+def parse_json(path: Path, text: str) -> Any:
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)
         if len(result) < len(pairs):
@@ -97,7 +97,7 @@ def _parse_yaml(path: Path, text: str, as_text: bool) -> Any:
         for node in _nodes(root) if as_text else ():
             if node.tag in _TYPED_TAGS:
                 node.tag = _TAG + "str"
-        return loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, text, error) from None
     except yaml.reader.ReaderError as error:
@@ -149,7 +149,8 @@ def _check_limits(path: Path, text: str) -> None:
                 if values > VALUE_LIMIT
                 else f"nested deeper than the limit of {NESTING_LIMIT} levels"
             )
-            raise InputError(f"{path}, line {event.start_mark.line + 1}: {cause}")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise InputError(f"{path}, line {line}: {cause}")
 
 
 def _nodes(root: yaml.Node | None) -> list[yaml.Node]:

@@ -1,5 +1,7 @@
 """Errors that reach the user as a message, never as a traceback."""
 
+import errno
+
 
 class NightbenchError(Exception):
     """Something went wrong that the message explains in full."""
@@ -21,3 +23,21 @@ class StoreError(NightbenchError):
 
 class CorruptRunError(InputError):
     """A stored run cannot be opened. Readers of many runs name it and pass over it."""
+
+
+class UnavailableError(NightbenchError):
+    """Something that a case needs is not on this host, so the case is skipped with this reason."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for an error, whoever raised it."""
+    if isinstance(error, NightbenchError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        cause = "the disk is full" if is_disk_full(error) else error.strerror
+        return f"{error.filename}: {cause}" if error.filename else cause
+    return f"{type(error).__name__}: {error}"
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

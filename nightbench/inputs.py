@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -64,12 +65,39 @@ def read_lines(path: Path) -> list[str]:
 
 def read_log(path: Path) -> str:
     """A program's output, without colour codes and CI timestamps."""
-    return _CI_TIMESTAMP.sub("", decode_output(read_bytes(path, LOG_LIMIT)))
+    return without_timestamps(decode_output(read_bytes(path, LOG_LIMIT)))
+
+
+def without_timestamps(text: str) -> str:
+    return _CI_TIMESTAMP.sub("", text)
 
 
 def decode_output(data: bytes) -> str:
     """Output as text without colour codes. A stray byte must not cost the results around it."""
     return _ESCAPE.sub("", _plain(data.decode(_encoding(data), "replace")))
+
+
+def printable(text: str) -> str:
+    """Names and log text must not move the cursor or colour the screen."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def parse_number(text: str) -> float:
+    """A finite number as a program prints it. Raises ValueError with the cause."""
+    plain = text.strip()
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+\.\d+|[+-]?[1-9]\d{0,2}(,\d{3}){2,}", plain):
+        plain = plain.replace(",", "")
+    elif re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", plain):
+        raise ValueError(f"{plain!r} is ambiguous: its comma may mark thousands or decimals")
+    elif re.fullmatch(r"[+-]?\d+,\d+", plain):
+        plain = plain.replace(",", ".")
+    try:
+        number = float(plain)
+    except ValueError:
+        raise ValueError(f"{text[:60]!r} is not a number") from None
+    if not math.isfinite(number):
+        raise ValueError(f"{text[:60]!r} is not a finite number")
+    return number
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -25,6 +25,11 @@ class Check(Record):
     passed: bool
     detail: str = ""  # for a failed check, the reason that the user reads
 
+    @classmethod
+    def of(cls, name: str, fault: str | None) -> Self:
+        """Passed unless there is a fault to name."""
+        return cls(name=name, passed=fault is None, detail=fault or "")
+
 
 class Measurement(Record):
     metric: str
@@ -75,6 +80,22 @@ class Outcome(Record):
     transient: bool = False  # `error` is a crash or a lost connection, so a retry may help
     details: dict[str, str] = {}  # what produced the result: kernel, settings, tool versions
 
+    @property
+    def status(self) -> Status:
+        if any(not check.passed for check in self.checks):
+            return "failed"
+        if self.error is None and self.skip is not None:
+            return "skipped"
+        return "passed" if self.error is None and self.checks else "error"
+
+    @property
+    def reason(self) -> str | None:
+        if failed := [check for check in self.checks if not check.passed]:
+            return "; ".join(c.detail or f"the check '{c.name}' did not hold" for c in failed[:3])
+        if self.status == "passed":
+            return None
+        return self.error or self.skip or "nothing was checked"
+
 
 class Attempt(Record):
     status: Status
@@ -104,6 +125,7 @@ class Case(Record):
     details: dict[str, str] = {}
     files: list[str] = []  # kept beside the logs; relative to the run's folder
     reproduce: str | None = None  # a command line
+    carried_from: str | None = None  # the run that measured it, when this one is a retry
 
 
 def series_key(case: Case, metric: str) -> str:

@@ -26,6 +26,8 @@ class Run(Record):
     status: RunStatus
     reason: str | None = None  # why the status is not `passed`
     config: str = ""  # the config's name
+    config_source: str = ""  # what to pass to run it again: a shipped name or a path
+    flow_run: str | None = None  # Prefect's id
     pool: str | None = None  # the Prefect work pool
     joins_history: bool = True
     store: str | None = None  # where the run is meant to go

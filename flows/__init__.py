@@ -1,0 +1,1 @@
+"""The Prefect flows. Importing this package alone does not load Prefect."""

@@ -1,0 +1,67 @@
+"""The command line. Each command imports what it needs when it runs, to keep start-up short."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from nightbench.errors import NightbenchError, describe
+
+# Command: its module in this package, and the function or the group of sub-commands there.
+_COMMANDS = {
+    "run": "run:run",
+    "plan": "plan:plan",
+    "case": "case:case",
+    "report": "report:report",
+    "compare": "compare:compare",
+    "history": "history:history",
+    "accept": "decide:accept",
+    "mute": "decide:mute",
+    "import": "import_history:import_history",
+    "sync": "sync:sync",
+    "parse": "parse:parse",
+    "tflops": "tflops:tflops",
+    "engine": "engine:app",
+    "doctor": "doctor:doctor",
+}
+_INTERRUPTED = 130
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Nightly benchmarks and validation for GPU software.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, target in _COMMANDS.items():
+        module, attribute = target.split(":")
+        if not find_spec(f"{__name__}.{module}"):
+            continue
+        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    from nightbench.cli.common import say
+
+    try:
+        make_app()(prog_name="nightbench")
+    except NightbenchError as error:
+        say(f"error: {error}")
+        sys.exit(error.exit_code)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        say(f"error: {describe(error)}")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)

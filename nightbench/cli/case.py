@@ -1,0 +1,46 @@
+"""`nightbench case`"""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nightbench.cli.common import ConfigArgument, JsonFlag, print_json, say, warn
+from nightbench.errors import InputError
+
+
+def case(
+    config: ConfigArgument,
+    case_id: Annotated[
+        str, typer.Argument(metavar="CASE_ID", help="As `nightbench plan` lists it.")
+    ],
+    keep: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Leave the logs and traces in this folder.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run one case once, without Prefect, and store nothing."""
+    from nightbench.config import find_config
+    from nightbench.inputs import decode_output
+    from nightbench.planning import make_plan
+    from nightbench.report.terminal import render_cases
+    from nightbench.single import run_once
+
+    plan = make_plan(find_config(config))
+    matches = [planned for planned in plan.cases if planned.id == case_id]
+    matches = matches or plan.matching(case_id).cases
+    if len(matches) > 1:
+        some = ", ".join(planned.id for planned in matches[:3])
+        raise InputError(f"{case_id!r} matches {len(matches)} cases, such as {some}")
+    warn(plan.warnings)
+    with tempfile.TemporaryDirectory(prefix="nightbench-") as temporary:
+        folder = keep.absolute() if keep else Path(temporary)
+        record = run_once(plan, matches[0], folder)
+        for log in filter(None, (attempt.log for attempt in record.attempts)):
+            say(decode_output((folder / log).read_bytes()).rstrip())
+    if as_json:
+        print_json({"cases": [record.model_dump(mode="json")]})
+    else:
+        print(render_cases([record]))
+    raise typer.Exit(0 if record.status == "passed" else 1)

@@ -1,0 +1,54 @@
+"""`nightbench doctor`"""
+
+import os
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import typer
+
+from nightbench.cli.common import JsonFlag, StoreOption, print_json, warn
+
+if TYPE_CHECKING:
+    from nightbench.suites.base import Diagnosis
+
+
+def doctor(store: StoreOption = None, as_json: JsonFlag = False) -> None:
+    """Show devices, tools, store and server, and how to mend what is missing.
+
+    Exits 1 if something that a run cannot do without is broken.
+    """
+    from nightbench import health
+    from nightbench.devices.discovery import discover_host
+    from nightbench.report.terminal import table
+    from nightbench.store.objects import store_url
+
+    host = discover_host()
+    vital = [
+        health.torch_build(host),
+        health.home_folder(),
+        health.store(store_url(store)),
+        _server(),
+    ]
+    findings = [health.devices(host), *vital, *health.tools()]
+    warn(host.gpus.warnings)
+    if as_json:
+        devices = [device.model_dump(mode="json") for device in host.devices]
+        print_json({"devices": devices, "checks": [asdict(finding) for finding in findings]})
+    else:
+        rows = [(f.subject, "ok" if f.found else "missing", f.found or f.remedy) for f in findings]
+        print(table(("What", "State", "Found, or how to mend it"), rows))
+    raise typer.Exit(0 if all(finding.found for finding in vital) else 1)
+
+
+def _server() -> "Diagnosis":
+    from nightbench.credentials import mask_url
+    from nightbench.suites.base import Diagnosis
+
+    if not (url := os.environ.get("PREFECT_API_URL")):
+        return Diagnosis("Prefect server", "none is set, so each run starts its own")
+
+    from nightbench.flows.local import server_fault
+
+    if fault := server_fault():
+        return Diagnosis("Prefect server", None, f"{fault}; start it, or unset PREFECT_API_URL")
+    return Diagnosis("Prefect server", mask_url(url))

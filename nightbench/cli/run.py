@@ -1,0 +1,113 @@
+"""`nightbench run`"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nightbench.cli.common import (
+    JsonFlag,
+    OnlyOption,
+    StoreOption,
+    SuiteOption,
+    print_json,
+    say,
+    warn,
+)
+from nightbench.errors import InputError, StoreError
+
+if TYPE_CHECKING:
+    from nightbench.planning import Plan
+
+
+def run(
+    config: Annotated[
+        str | None,
+        typer.Argument(metavar="[CONFIG]", help="A path or a shipped name. Default: smoke."),
+    ] = None,
+    suite: SuiteOption = None,
+    only: OnlyOption = None,
+    store: StoreOption = None,
+    no_baseline: Annotated[
+        bool, typer.Option("--no-baseline", help="Keep this run out of the history.")
+    ] = False,
+    rerun_failed: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RUN", help="Only the cases that went wrong in RUN (an id or `latest`)."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the nightly flow."""
+    from nightbench.cli.progress import showing_progress
+    from nightbench.config import find_config
+    from nightbench.night import Order
+    from nightbench.planning import make_plan
+    from nightbench.report import terminal
+    from nightbench.store.objects import store_url
+
+    url = store_url(store)
+    if rerun_failed:
+        plan = _plan_again(rerun_failed, url, config, suite or [], only)
+    else:
+        plan = make_plan(find_config(config or "smoke"), suite or [], only)
+    warn(plan.warnings)
+    order = Order(url, joins_history=not (no_baseline or only or rerun_failed))
+
+    with redirect_stdout(sys.stderr), showing_progress() as listener, _prefect():
+        from nightbench.flows.local import run_here
+
+        ending = run_here(plan, order, listener)
+
+    warn(warning for warning in ending.run.warnings if warning not in plan.warnings)
+    if as_json:
+        print_json(ending.run.model_dump(mode="json"))
+    print(terminal.render(ending.run), file=sys.stderr if as_json else sys.stdout, flush=True)
+    if ending.upload_error:
+        say(f"error: {ending.upload_error}")
+        say(f"The run is safe on this host. Upload it later: nightbench sync --store {url}")
+    if ending.run.status != "passed":
+        raise typer.Exit(1)
+    raise typer.Exit(StoreError.exit_code if ending.upload_error else 0)
+
+
+def _plan_again(
+    run_name: str, url: str | None, config: str | None, suites: list[str], only: str | None
+) -> "Plan":
+    from nightbench.conclusion import needs_another_look
+    from nightbench.config import find_config
+    from nightbench.planning import make_plan
+    from nightbench.store.runs import Runs
+
+    earlier = Runs(url).find(run_name)
+    wanted = {case.id for case in earlier.cases if needs_another_look(case)}
+    if not wanted:
+        raise InputError(
+            f"no case went wrong in run {earlier.id}, so there is nothing to run again"
+        )
+    plan = make_plan(find_config(config or earlier.config_source), suites, only)
+    cases = [case for case in plan.cases if case.id in wanted]
+    if not cases:
+        raise InputError(f"{plan.path} has none of the cases that went wrong in run {earlier.id}")
+    if missing := sorted(wanted - {case.id for case in cases}):
+        plan.warnings.append(f"not run again, since they are not planned: {', '.join(missing)}")
+    return plan.narrowed(cases)
+
+
+@contextmanager
+def _prefect() -> Iterator[None]:
+    """Prefect reads its settings once, on import, so they are made here first."""
+    from nightbench.server import embedded_server
+
+    # The terminal shows our own progress. The server still gets every log line.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    if os.environ.get("PREFECT_API_URL"):
+        yield
+    else:
+        with embedded_server(meanwhile=lambda: import_module("nightbench.flows.local")):
+            yield

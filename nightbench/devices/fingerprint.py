@@ -1,0 +1,116 @@
+"""Recording the environment, from allowlists."""
+
+import json
+import os
+import platform
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from nightbench.devices.host import Host
+from nightbench.devices.system import read_value
+from nightbench.process import Command, capture
+from nightbench.records import Environment
+
+_PACKAGES = re.compile(
+    r"nightbench|torch|numpy|transformers|triton|ctranslate2|tensorrt.llm"
+    r"|nvidia.(cufft|cublas|cudnn|nccl)(.cu\d+)?|rocm(.sdk.core)?"
+)
+_VARIABLES = (
+    "AMDGPU_FAMILIES",
+    "CUDA_MODULE_LOADING",
+    "HSA_OVERRIDE_GFX_VERSION",
+    "HSA_XNACK",
+    "MKL_NUM_THREADS",
+    "NVIDIA_TF32_OVERRIDE",
+    "OMP_NUM_THREADS",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+)
+_COMMIT_VARIABLES = ("GITHUB_SHA", "CI_COMMIT_SHA")
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Asks a tool for its version: the first group of `pattern`, whatever the exit code."""
+
+    name: str
+    argv: tuple[str, ...]
+    pattern: str
+
+
+def fingerprint(
+    host: Host, probes: Iterable[Probe] = (), source: Path | None = None, config: Path | None = None
+) -> Environment:
+    return Environment(
+        host=platform.node(),
+        os=_os_name(),
+        kernel=platform.release(),
+        cpu=host.cpu.model,
+        cpu_cores=len(os.sched_getaffinity(0)),
+        python=platform.python_version(),
+        devices=host.devices,
+        driver=host.gpus.driver,
+        cuda=host.gpus.cuda,
+        rocm=next(
+            filter(None, (read_value(root / ".info/version") for root in rocm_roots())), None
+        ),
+        libraries=dict(sorted((_package_versions() | _tool_versions(probes)).items())),
+        variables={name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        commit=_commit(source, config),
+    )
+
+
+def rocm_roots() -> list[Path]:
+    """Where ROCm may be installed, the most specific first."""
+    therock, rocm = os.environ.get("THEROCK_BIN_DIR"), os.environ.get("ROCM_PATH")
+    roots = [Path(therock).absolute().parent] if therock else []
+    return [*roots, Path(rocm or "/opt/rocm")]
+
+
+def _os_name() -> str:
+    try:
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:
+        return platform.system()
+
+
+def _package_versions() -> dict[str, str]:
+    versions = {}
+    for package in metadata.distributions():
+        if _PACKAGES.fullmatch(name := (package.name or "").lower()):
+            versions[name] = package.version
+    return versions
+
+
+def _tool_versions(probes: Iterable[Probe]) -> dict[str, str]:
+    answers = {p.name: re.search(p.pattern, capture(Command(p.argv))[1]) for p in set(probes)}
+    return {name: found[1] for name, found in answers.items() if found}
+
+
+def _commit(source: Path | None, config: Path | None) -> str | None:
+    """The commit under test, from the most deliberate source that names one."""
+    return (
+        os.environ.get("NIGHTBENCH_COMMIT")
+        or _git_head(source)
+        or _therock_commit()
+        or next(filter(None, map(os.environ.get, _COMMIT_VARIABLES)), None)
+        or _git_head(config.parent if config else None)
+    )
+
+
+def _git_head(folder: Path | None) -> str | None:
+    if folder is None:
+        return None
+    finished, output = capture(Command(["git", "-C", folder, "rev-parse", "HEAD"]))
+    return output.strip() if finished.ok else None
+
+
+def _therock_commit() -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        manifest = rocm_roots()[0] / "share/therock/therock_manifest.json"
+        return str(json.loads(manifest.read_bytes())["the_rock_commit"])
+    return None

@@ -1,0 +1,36 @@
+"""The devices that a run may use."""
+
+from dataclasses import dataclass, field
+
+from nightbench.records import Device
+from nightbench.records.environment import DeviceKind
+
+
+@dataclass(frozen=True)
+class Gpus:
+    """What one vendor's driver shows."""
+
+    devices: list[Device] = field(default_factory=list)
+    driver: str | None = None
+    cuda: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Host:
+    cpu: Device
+    gpus: Gpus = field(default_factory=Gpus)  # discovered or declared; all of one model
+
+    @property
+    def devices(self) -> list[Device]:
+        """The GPUs, or the CPU where there is none."""
+        return self.gpus.devices or [self.cpu]
+
+    @property
+    def device(self) -> Device:
+        """Stands for them all, since they are of one model."""
+        return self.devices[0]
+
+    @property
+    def kind(self) -> DeviceKind:
+        return self.device.kind

@@ -1,0 +1,91 @@
+"""Host-wide device locks.
+
+They are `flock`s that the child inherits, so a device is free exactly when the last process that
+could use it has died, whoever crashed first.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from nightbench.errors import NightbenchError
+from nightbench.files import safe_name, try_lock
+from nightbench.process import StoppedError
+from nightbench.records import Device
+
+_POLL = 0.02
+
+
+class DevicesBusyError(NightbenchError):
+    """Other runs held the devices for longer than we would wait."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    devices: list[Device]
+    descriptors: list[int]
+
+
+def lock_folder() -> Path:
+    """The same for every user and NIGHTBENCH_HOME, so TMPDIR has no say."""
+    return Path(os.environ.get("NIGHTBENCH_LOCK_DIR") or "/tmp/nightbench-locks")
+
+
+@contextmanager
+def lease(
+    candidates: Sequence[Device], count: int, patience: float, stop: Event | None = None
+) -> Iterator[Lease]:
+    """Hold any `count` of the candidates.
+
+    Only the holder of the turnstile may gather devices while it waits for more. So two cases can
+    never each hold a part of what the other needs, and small cases cannot starve a large one.
+    """
+    deadline = time.monotonic() + patience
+    stopping = stop or Event()
+
+    def wait_until(condition: Callable[[], bool]) -> None:
+        while not condition():
+            if stopping.wait(_POLL):
+                raise StoppedError
+            if time.monotonic() > deadline:
+                raise DevicesBusyError(f"other runs held the devices for {patience:g} s")
+
+    with ExitStack() as opened:
+        descriptors = [opened.enter_context(_lock_file(device.id)) for device in candidates]
+        held: set[int] = set()
+
+        def gather() -> bool:
+            for index, descriptor in enumerate(descriptors):
+                if len(held) < count and try_lock(descriptor):
+                    held.add(index)
+            return len(held) == count
+
+        # Runs that share a device queue at its turnstile; one order of taking prevents deadlock.
+        with ExitStack() as queue:
+            for name in sorted(device.id for device in candidates):
+                turnstile = queue.enter_context(_lock_file(f"{name}.turnstile"))
+                wait_until(lambda: try_lock(turnstile))  # noqa: B023 - called at once
+            wait_until(gather)
+        yield Lease([candidates[i] for i in sorted(held)], [descriptors[i] for i in sorted(held)])
+
+
+@contextmanager
+def _lock_file(name: str) -> Iterator[int]:
+    folder = lock_folder()
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o1777)
+    path = folder / f"{safe_name(name)}.lock"
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
+        os.fchmod(descriptor, 0o444)
+    except FileExistsError:  # O_CREAT on another user's file in a sticky folder is refused
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

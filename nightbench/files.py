@@ -1,0 +1,89 @@
+"""nightbench's own folder, and writing and locking files so that a crash loses nothing."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+
+def home() -> Path:
+    """Holds runs, the build cache and the embedded Prefect server's state."""
+    if folder := os.environ.get("NIGHTBENCH_HOME"):
+        return Path(folder).expanduser().absolute()
+    from platformdirs import user_data_path
+
+    return user_data_path("nightbench")
+
+
+def safe_name(text: str) -> str:
+    """A file name for any text, and a different one for every text."""
+    name = re.sub(r"[^A-Za-z0-9_=.-]+", "-", text).strip(".-")[:100]
+    return name if name == text else f"{name}-{sha256(text.encode()).hexdigest()[:8]}".lstrip("-")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a file to fill, which then takes the place of `path` whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
+    try:
+        yield partial
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Every regular file below `folder`. Links are left out: they may lead anywhere."""
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sorted(path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in files_in(folder))
+
+
+def try_lock(descriptor: int, *, shared: bool = False) -> bool:
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+    """Wait for a lock that the kernel frees when its holder dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def locked_if_free(path: Path) -> Iterator[bool]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        yield try_lock(file.fileno())
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open() as file:
+            return not try_lock(file.fileno(), shared=True)
+    except FileNotFoundError:
+        return False

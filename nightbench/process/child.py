@@ -1,0 +1,82 @@
+"""A command running under its guard."""
+
+import marshal
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# A process stuck in a GPU driver survives SIGKILL. Its guard stays, and the device stays locked.
+_UNKILLABLE_AFTER = 30.0
+
+
+class StoppedError(Exception):
+    """The run is ending, so the work was abandoned."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str | Path]
+    env: Mapping[str, str | None] = field(default_factory=dict)  # laid over ours; None unsets
+    cwd: Path | None = None
+
+    @classmethod
+    def module(
+        cls, name: str, *arguments: str | Path, env: Mapping[str, str | None] | None = None
+    ) -> "Command":
+        """A Python module under this interpreter, which no file in the working folder shadows."""
+        return cls([sys.executable, "-P", "-m", name, *arguments], env or {})
+
+    @property
+    def words(self) -> list[str]:
+        return [str(word) for word in self.argv]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        merged = {**os.environ, **self.env}
+        return {name: value for name, value in merged.items() if value is not None}
+
+
+class Child:
+    """`grace` is the time between SIGTERM and SIGKILL; `inherit` holds locks to pass on."""
+
+    def __init__(
+        self, command: Command, output: int, grace: float, inherit: Sequence[int] = ()
+    ) -> None:
+        self.exit_code: int | None = None
+        self.start_error: str | None = None
+        self._grace = grace
+        self._line, theirs = socket.socketpair()
+        with theirs:
+            self._guard = subprocess.Popen(
+                [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))],
+                stdin=theirs.fileno(),
+                stdout=output,
+                stderr=output,
+                pass_fds=inherit,
+                start_new_session=True,
+            )
+        folder = str(command.cwd) if command.cwd else None
+        self._line.sendall(marshal.dumps((command.words, command.environment, folder, grace)))
+
+    @property
+    def running(self) -> bool:
+        return self._guard.poll() is None
+
+    def end(self) -> None:
+        """End whatever is still running, and learn how the command ended."""
+        with self._line, suppress(OSError):
+            self._line.shutdown(socket.SHUT_WR)
+            self._line.settimeout(self._grace + _UNKILLABLE_AFTER)
+            with self._line.makefile(encoding="utf-8") as lines:
+                told = dict(line.rstrip("\n").split(" ", 1) for line in lines)
+            guard_exit = self._guard.wait()
+            self.start_error = told.get("unstarted")
+            self.exit_code = int(told.get("exit", guard_exit))
+            if "exit" not in told and "pid" in told:  # the guard itself was killed
+                os.killpg(int(told["pid"]), signal.SIGKILL)

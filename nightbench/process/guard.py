@@ -1,0 +1,107 @@
+"""Runs one command, and ends all its descendants when it exits or when our parent lets go.
+
+A process group is not enough: mpirun and torchrun move their ranks out of it. As a subreaper the
+guard inherits every orphan, so it can find them all. Standard input is a socket to the parent,
+which the kernel closes however the parent dies.
+
+This is a script, run with `python -I -S` once for each command, so it imports very little.
+"""
+
+import contextlib
+import ctypes
+import marshal
+import os
+import select
+import signal
+import time
+
+_PARENT = 0
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main() -> None:
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+    # Handled, not ignored: the command must not inherit an ignored signal.
+    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    try:
+        with os.fdopen(_PARENT, "rb", closefd=False) as parent:
+            argv, environment, folder, grace = marshal.load(parent)
+    except EOFError:
+        return
+
+    if (command := os.fork()) == 0:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        _become(argv, environment, folder)
+    _tell(f"pid {command}")
+    exit_codes: dict[int, int] = {}
+    while _reap(exit_codes) and command not in exit_codes:
+        if _PARENT in select.select([_PARENT, woken], [], [])[0]:
+            break
+        os.read(woken, 4096)
+    _end_descendants(exit_codes, grace)
+    _tell(f"exit {exit_codes[command]}")
+
+
+def _become(argv: list[str], environment: dict[str, str], folder: str | None) -> None:
+    parent = os.dup(_PARENT)
+    try:
+        os.setpgid(0, 0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these
+            signal.signal(number, signal.SIG_DFL)
+        if folder:
+            os.chdir(folder)
+        os.execvpe(argv[0], argv, environment)
+    except (OSError, ValueError) as error:
+        _tell(f"unstarted {getattr(error, 'strerror', error)}", parent)
+    finally:
+        os._exit(127)
+
+
+def _tell(message: str, parent: int = _PARENT) -> None:
+    with contextlib.suppress(OSError):
+        os.write(parent, message.encode() + b"\n")
+
+
+def _reap(exit_codes: dict[int, int]) -> bool:
+    """Collect the dead, and say whether any child is still alive."""
+    try:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            exit_codes[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _end_descendants(exit_codes: dict[int, int], grace: float) -> None:
+    if _reap(exit_codes):
+        _signal_descendants(signal.SIGTERM)
+    deadline = time.monotonic() + grace
+    while _reap(exit_codes):
+        if time.monotonic() > deadline:
+            _signal_descendants(signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def _signal_descendants(number: int) -> None:
+    children: dict[int, list[int]] = {}
+    for entry in os.scandir("/proc"):
+        if entry.name.isdigit():
+            with contextlib.suppress(OSError, IndexError), open(f"{entry.path}/stat", "rb") as stat:  # noqa: PTH123
+                parent = int(stat.read().rpartition(b")")[2].split()[1])
+                children.setdefault(parent, []).append(int(entry.name))
+    descendants = children.pop(os.getpid(), [])
+    for pid in descendants:
+        descendants.extend(children.pop(pid, []))
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)

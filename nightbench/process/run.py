@@ -1,0 +1,116 @@
+"""Three ways to run a command: to its end with a log, for its output, and as a service."""
+
+import os
+import select
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from nightbench.credentials import secret_values
+from nightbench.inputs import MIB, decode_output
+from nightbench.process.child import Child, Command, StoppedError
+from nightbench.process.log import Log
+
+_GRACE = 1.0
+_POLL = 0.2
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None  # negative for a signal; None if it never started or would not die
+    timed_out: bool = False
+    start_error: str | None = None
+    out_of_memory: bool = False  # ended by the kernel's OOM killer
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+
+def run(
+    commands: Sequence[Command],
+    log: Log,
+    timeout: float,
+    *,
+    inherit: Sequence[int] = (),
+    stop: Event | None = None,
+) -> Finished:
+    """Run the commands in order within one time limit, and stop at the first that fails."""
+    deadline = time.monotonic() + timeout
+    finished = Finished(0)
+    for command in commands:
+        finished = _run_one(command, log, deadline, inherit, stop or Event())
+        if not finished.ok:
+            break
+    return finished
+
+
+def capture(command: Command, timeout: float = 10) -> tuple[Finished, str]:
+    """For short questions, such as a version."""
+    with tempfile.NamedTemporaryFile(prefix="nightbench-") as file:
+        with Log(Path(file.name), MIB) as log:
+            finished = run([command], log, timeout)
+        return finished, decode_output(file.read())
+
+
+@contextmanager
+def serve(command: Command, log: Path, grace: float = 10) -> Iterator[Child]:
+    """Keep a server running for the length of the block."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("wb") as file:
+        child = Child(command, file.fileno(), grace)
+    try:
+        yield child
+    finally:
+        child.end()
+
+
+def _run_one(
+    command: Command, log: Log, deadline: float, inherit: Sequence[int], stop: Event
+) -> Finished:
+    log.hide(secret_values(command.environment))
+    kills_before = _oom_kills()
+    output, their_end = os.pipe()
+    try:
+        try:
+            child = Child(command, their_end, _GRACE, inherit)
+        finally:
+            os.close(their_end)
+        try:
+            in_time = _copy_output(output, child, log, deadline, stop)
+        finally:
+            child.end()
+        if select.select([output], [], [], 0)[0]:
+            log.write(os.read(output, MIB))
+    finally:
+        os.close(output)
+    if child.start_error:
+        return Finished(None, start_error=f"cannot start {command.argv[0]}: {child.start_error}")
+    killed = child.exit_code != 0 and in_time and _oom_kills() > kills_before
+    return Finished(child.exit_code, timed_out=not in_time, out_of_memory=killed)
+
+
+def _copy_output(output: int, child: Child, log: Log, deadline: float, stop: Event) -> bool:
+    """Copy until the guard has gone, and say whether that was before the deadline."""
+    while (left := deadline - time.monotonic()) > 0:
+        if stop.is_set():
+            raise StoppedError
+        if select.select([output], [], [], min(left, _POLL))[0]:
+            if not (data := os.read(output, MIB)):
+                return True
+            log.write(data)
+        elif not child.running:
+            return True
+    return False
+
+
+def _oom_kills() -> int:
+    with suppress(OSError):
+        for line in Path("/proc/vmstat").read_text().splitlines():
+            if line.startswith("oom_kill "):
+                return int(line.split()[1])
+    return 0

@@ -1,0 +1,98 @@
+"""A run's folder on this host. Its own dot files are bookkeeping, and are not uploaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from nightbench.files import files_in, home, is_locked, locked, safe_name, write_atomically
+from nightbench.records import Case, Run, read_run
+
+MANIFEST = "run.json"
+
+
+class RunFolder:
+    def __init__(self, run_id: str) -> None:
+        self.id = run_id
+        self.path = runs_folder() / run_id
+
+    @contextmanager
+    def writing(self, run: Run) -> Iterator[None]:
+        """Save the run as planned. Until the block ends or we die, others see it as active."""
+        with locked(self.path / ".active"):
+            if run.store:
+                write_atomically(self.path / ".destination", run.store.encode())
+            self.save(run)
+            yield
+
+    def save(self, run: Run) -> None:
+        write_atomically(self.path / MANIFEST, run.model_dump_json().encode())
+
+    def save_case(self, case: Case) -> None:
+        write_atomically(self._case_file(case), case.model_dump_json().encode())
+
+    def load(self) -> Run:
+        """A run that is still going, or that died, is put together from the cases saved so far."""
+        active = self.is_active  # asked first: the run may finish while we read
+        run = read_run((self.path / MANIFEST).read_bytes(), f"run {self.id}")
+        if run.status != "running":
+            return run
+        cases = [self._saved(case) for case in run.cases]
+        if active:
+            return run.replace(cases=cases)
+        return run.replace(
+            cases=cases, status="interrupted", reason="it was stopped before its end"
+        )
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / MANIFEST).exists()
+
+    @property
+    def is_active(self) -> bool:
+        return is_locked(self.path / ".active")
+
+    @property
+    def destination(self) -> str | None:
+        """The store that was set when the run started."""
+        return next(iter(self._lines(".destination")), None)
+
+    @property
+    def uploaded_to(self) -> list[str]:
+        return self._lines(".uploaded")
+
+    def mark_uploaded(self, url: str) -> None:
+        write_atomically(self.path / ".uploaded", "\n".join({*self.uploaded_to, url}).encode())
+
+    def files(self) -> list[Path]:
+        """All that is uploaded before the manifest."""
+        return [
+            path
+            for path in files_in(self.path)
+            if path.parent != self.path or not (path.name.startswith(".") or path.name == MANIFEST)
+            if path.parent.name != ".cases"
+        ]
+
+    def _case_file(self, case: Case) -> Path:
+        return self.path / ".cases" / f"{safe_name(case.id)}.json"
+
+    def _saved(self, planned: Case) -> Case:
+        with suppress(FileNotFoundError, ValidationError):
+            return Case.model_validate_json(self._case_file(planned).read_bytes())
+        return planned
+
+    def _lines(self, name: str) -> list[str]:
+        try:
+            return (self.path / name).read_text().splitlines()
+        except FileNotFoundError:
+            return []
+
+
+def runs_folder() -> Path:
+    return home() / "runs"
+
+
+def local_runs() -> list[RunFolder]:
+    """Oldest first."""
+    return [RunFolder(path.parent.name) for path in sorted(runs_folder().glob(f"*/{MANIFEST}"))]

@@ -1,0 +1,5 @@
+"""Any benchmark that can be run from a command line."""
+
+from nightbench.suites.command.suite import CommandSuite
+
+SUITE = CommandSuite()

@@ -1,0 +1,136 @@
+"""Planning, building and running a user's command."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from urllib.parse import quote
+
+from nightbench.cache import Build, tool_identity
+from nightbench.devices.host import Host
+from nightbench.process import Command
+from nightbench.records import Outcome
+from nightbench.suites.base import PlanContext, PlannedCase, Suite, Workspace
+from nightbench.suites.command.reading import read_output
+from nightbench.suites.command.settings import CommandCase, CommandSettings
+from nightbench.suites.output import Output
+
+# A build such as `make` names no compiler, so the usual ones are part of every build's key.
+_COMPILERS = ("cc", "c++", "gcc", "clang", "nvcc", "hipcc", "mpicc")
+_BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CUDA_HOME", "ROCM_PATH")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    entry: CommandCase
+    values: Mapping[str, str]  # one combination of the matrix
+    folder: Path  # the config's
+
+    def fill(self, text: str) -> str:
+        """In one pass, so that a value which looks like a placeholder stays as it is."""
+        return re.sub(r"\{([^{}]*)\}", lambda found: self.values.get(found[1], found[0]), text)
+
+    def fill_env(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {name: self.fill(value) for name, value in env.items()}
+
+
+Planned = PlannedCase[Invocation]
+
+
+class CommandSuite(Suite[CommandSettings, Invocation]):
+    settings = CommandSettings
+
+    def plan(self, settings: CommandSettings, context: PlanContext) -> Sequence[Planned]:
+        cases: dict[str, Planned] = {}
+        for index, entry in enumerate(settings.cases):
+            for case in _expand(entry, settings, context.folder):
+                if cases.setdefault(case.id, case) is not case:
+                    raise context.error(("cases", index), f"the case '{case.name}' appears twice")
+        return list(cases.values())
+
+    def build(self, case: Planned, host: Host) -> Sequence[Build]:
+        invocation = case.spec
+        if (step := invocation.entry.build) is None:
+            return ()
+        argv = [invocation.fill(word) for word in step.run]
+        env = invocation.fill_env(step.env)
+        copies = {_place_of(path, invocation.folder): path for path in step.inputs}
+
+        def commands(folder: Path) -> list[Command]:
+            for place, source in copies.items():
+                _copy(source, folder / place)
+            return [Command(argv, env)]
+
+        options = {
+            "argv": argv,
+            "env": {name: os.environ.get(name) for name in _BUILD_VARIABLES} | env,
+            "places": list(copies),
+            "tools": [tool_identity(tool) for tool in (argv[0], *_COMPILERS)],
+            "target": [host.cpu.model, host.device.architecture],
+        }
+        name = f"command/{quote(invocation.entry.name, safe='')}"
+        return [Build(name, commands, options, step.inputs, step.timeout)]
+
+    def command(self, case: Planned, workspace: Workspace) -> Sequence[Command]:
+        invocation = case.spec
+        folder = invocation.folder
+        env = {"NIGHTBENCH_OUTPUT": str(workspace.folder)}
+        if workspace.builds:
+            # One view of the build over the config's folder: `./bench` and `data.bin` both work.
+            folder = workspace.scratch
+            entries = (*invocation.folder.iterdir(), *workspace.builds[0].iterdir())
+            for name, target in {entry.name: entry for entry in entries}.items():
+                (folder / name).symlink_to(target)
+            env["NIGHTBENCH_BUILD"] = str(workspace.builds[0])
+        return [Command([invocation.fill(word) for word in invocation.entry.run], env, folder)]
+
+    def parse(self, case: Planned, output: Output) -> Outcome:
+        return read_output(case.spec.entry, output)
+
+
+def _expand(entry: CommandCase, settings: CommandSettings, folder: Path) -> Iterator[Planned]:
+    path = {**os.environ, **settings.env, **entry.env}.get("PATH")
+    missing = [
+        program
+        for program in entry.requires
+        if not shutil.which(folder / program if "/" in program else program, path=path)
+    ]
+    for combination in product(*entry.matrix.values()):
+        values = dict(zip(entry.matrix, combination, strict=True))
+        invocation = Invocation(entry, values, folder)
+        parameters = ",".join(f"{_escape(k)}={_escape(v)}" for k, v in sorted(values.items()))
+        yield PlannedCase(
+            id="/".join(filter(None, ("command", _escape(entry.name), parameters))),
+            name=" ".join([entry.name, *(f"{name}={value}" for name, value in values.items())]),
+            backend="command",
+            spec=invocation,
+            skip=f"needs {', '.join(missing)}, which this host lacks" if missing else None,
+            version=entry.version,
+            devices=entry.devices,
+            timeout=entry.timeout or PlannedCase.timeout,
+            own_timeout=entry.timeout is not None,
+            env=invocation.fill_env(entry.env),
+            thresholds=entry.thresholds,
+        )
+
+
+def _escape(text: str) -> str:
+    return quote(text, safe="+:", errors="backslashreplace")
+
+
+def _place_of(path: Path, config_folder: Path) -> Path:
+    """An input keeps its place below the config's folder; one from elsewhere lies at the top."""
+    normal, base = Path(os.path.normpath(path)), os.path.normpath(config_folder)
+    return normal.relative_to(base) if normal.is_relative_to(base) else Path(normal.name)
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        ignored = shutil.ignore_patterns(".git", "__pycache__")
+        shutil.copytree(source, target, dirs_exist_ok=True, ignore=ignored)
+    else:
+        shutil.copy2(source, target)

@@ -1,0 +1,5 @@
+"""FFT benchmarks, through rocfft-bench or torch.fft."""
+
+from nightbench.suites.fft.suite import FftSuite
+
+SUITE = FftSuite()

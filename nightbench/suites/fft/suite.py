@@ -1,0 +1,145 @@
+"""Planning and running FFT cases on either backend."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from nightbench.config import SHIPPED, SuiteSettings
+from nightbench.devices.fingerprint import Probe, rocm_roots
+from nightbench.devices.host import Host
+from nightbench.files import home
+from nightbench.process import Command
+from nightbench.records import Outcome
+from nightbench.records.base import Count, Seconds
+from nightbench.suites.base import Diagnosis, PlanContext, PlannedCase, Suite, Workspace
+from nightbench.suites.fft import torch_limits
+from nightbench.suites.fft.case_list import Entry, entries, read_case_list
+from nightbench.suites.fft.rocfft_log import Block, split_blocks, therock_details
+from nightbench.suites.fft.spelling import Spelling, read_case
+from nightbench.suites.output import Output
+
+_NOT_FOUND = "rocfft-bench is not in THEROCK_BIN_DIR, ROCM_PATH/bin or PATH"
+_USAGE_CODES = range(100, 116)  # of CLI11, the program's argument parser
+
+
+class FftSettings(SuiteSettings):
+    backend: Literal["auto", "rocfft", "torch"] = "auto"
+    """`auto` is rocfft where rocfft-bench is found, and otherwise torch."""
+    cases: str | list[Any] = str(SHIPPED / "fft.json")
+    """A list of rocfft-bench arguments, or the path of a list such as TheRock's rocfft.json."""
+    batch: Count = 10
+    iterations: Annotated[Count, Field(le=100_000)] = 20
+    budget: Seconds = 15
+    """Seconds after which the torch backend stops sampling, once it has 3 samples."""
+    peak_bandwidth_tb_s: Annotated[float, Field(gt=0)] | None = None
+    """Bounds the timings that rocfft-bench may report; by default, from the table of GPUs."""
+
+
+@dataclass(frozen=True)
+class FftCase:
+    spelling: Spelling
+    settings: FftSettings
+    program: str | None
+
+
+Planned = PlannedCase[FftCase]
+
+
+class FftSuite(Suite[FftSettings, FftCase]):
+    settings = FftSettings
+
+    def plan(self, settings: FftSettings, context: PlanContext) -> Sequence[Planned]:
+        program = find_rocfft_bench() if settings.backend != "torch" else None
+        backend = "rocfft" if program or settings.backend == "rocfft" else "torch"
+        if settings.backend == "auto" and not program and os.environ.get("THEROCK_BIN_DIR"):
+            context.warnings.append(f"{_NOT_FOUND}, so the FFT cases run on torch.fft")
+        cases: dict[str, Planned] = {}
+        for entry in _entries(settings, context):
+            try:
+                spelling = read_case(entry.text, settings.batch, settings.iterations)
+            except ValueError as error:
+                raise entry.document.error(entry.place, f"{entry.text[:80]!r}: {error}") from None
+            if spelling.device:
+                context.warnings.append(f"'{entry.text}': nightbench chooses the device itself")
+            if backend == "torch":
+                skip = torch_limits.reason_to_skip(spelling.problem, context.host)
+            else:
+                skip = None if program else _NOT_FOUND
+            case = PlannedCase(
+                id=spelling.problem.id,
+                name=entry.text,
+                backend=backend,
+                spec=FftCase(spelling, settings, program),
+                skip=skip,
+                details=therock_details(spelling),
+            )
+            if (first := cases.setdefault(case.id, case)) is not case:
+                context.warnings.append(f"'{case.name}' is '{first.name}' again, so it runs once")
+        return list(cases.values())
+
+    def command(self, case: Planned, workspace: Workspace) -> Sequence[Command]:
+        spelling = case.spec.spelling
+        if program := case.spec.program:
+            # rocFFT compiles kernels at run time, and keeps them only if told where.
+            kernels = os.environ.get("ROCFFT_RTC_CACHE_PATH") or str(home() / "rocfft-kernels.db")
+            return [Command([program, *spelling.arguments], {"ROCFFT_RTC_CACHE_PATH": kernels})]
+        request = {
+            "problem": asdict(spelling.problem),
+            "device": workspace.devices[0].kind,
+            "samples": spelling.iterations,
+            "budget": case.spec.settings.budget,
+        }
+        return [Command.module("nightbench.workloads.fft", json.dumps(request))]
+
+    def parse(self, case: Planned, output: Output) -> Outcome:
+        if case.backend == "torch":
+            return output.reported()
+        if output.exit_code in _USAGE_CODES:
+            first_line = output.text.strip().partition("\n")[0][:200]
+            return Outcome(error=f"refused its arguments (exit {output.exit_code}): {first_line}")
+        if output.exit_code:
+            return output.crash()
+        blocks = split_blocks(output.text) or [Block()]
+        block = next((block for block in blocks if block.faults), blocks[-1])
+        gpu, bandwidth = output.devices[0].model, case.spec.settings.peak_bandwidth_tb_s
+        return block.outcome(case.spec.spelling.problem, gpu, bandwidth)
+
+    def probes(self, case: Planned) -> Sequence[Probe]:
+        program = case.spec.program
+        return [Probe("rocfft", (program, "--version"), r"version (\S+)")] if program else []
+
+    def diagnose(self) -> Sequence[Diagnosis]:
+        remedy = "optional: set THEROCK_BIN_DIR or ROCM_PATH; without it, FFTs run on torch.fft"
+        return [Diagnosis("rocfft-bench", find_rocfft_bench(), remedy)]
+
+
+def find_rocfft_bench() -> str | None:
+    *_, rocm = rocm_roots()
+    folders = [os.environ.get("THEROCK_BIN_DIR"), str(rocm / "bin"), os.environ.get("PATH")]
+    if not os.environ.get("ROCM_PATH"):  # then /opt/rocm is only a guess, and comes after PATH
+        folders[1:] = reversed(folders[1:])
+    for path in filter(None, folders):
+        for name in ("rocfft-bench", "rocfft-rider"):  # the second is its name before ROCm 6.0
+            if found := shutil.which(name, path=path):
+                return str(Path(found).absolute())
+    return None
+
+
+def _entries(settings: FftSettings, context: PlanContext) -> list[Entry]:
+    if isinstance(settings.cases, list):
+        return entries(context.document, ("suites", "fft", "cases"), settings.cases)
+    path = context.folder / os.path.expanduser(settings.cases)  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        raise context.error(("cases",), f"{path} is not a file; give a path or a list of cases")
+    return read_case_list(path, _families(context.host), context.warnings)
+
+
+def _families(host: Host) -> str | None:
+    detected = host.device.architecture if host.kind == "rocm" else None
+    return os.environ.get("AMDGPU_FAMILIES") or detected

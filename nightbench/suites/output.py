@@ -1,0 +1,86 @@
+"""What an attempt left behind, and what a bad exit says about trying again."""
+
+import re
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from nightbench.inputs import decode_output
+from nightbench.process import Finished
+from nightbench.records import Check, Device, Outcome
+
+LOG_FILE = "output.log"
+RESULT_FILE = "result.json"
+
+_TAIL = 8000  # characters in which a dying program gives its cause
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|OutOfMemory|MemoryError|bad_alloc|can(no|')t allocate memory|ALLOC_FAILED", re.I
+)
+_USAGE = re.compile(
+    r"^usage:|(unrecognized|unknown|invalid) (argument|option)|with --help", re.I | re.M
+)
+_WRONG_ANSWER = re.compile(
+    r"AssertionError|assertion\b.*\bfailed|(?<!\b0 )mismatch"
+    r"|(?<!\b0 )\b(wrong|incorrect) (answer|result|value|output)"
+    r"|\b(validation|verification|check|test)s? failed|Out of bounds values : [1-9]",
+    re.IGNORECASE,
+)
+_LOST_CONNECTION = re.compile(r"connection ?(error|reset|refused|aborted|closed)|timed out", re.I)
+# Bad usage by convention (2, and EX_USAGE), and the shell's "cannot execute" and "not found".
+_USAGE_CODES = (2, 64, 126, 127)
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    finished: Finished  # of the first command that failed, or else of the last
+    devices: Sequence[Device] = ()
+    truncated: bool = False  # the log lacks its middle
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.finished.exit_code
+
+    @cached_property
+    def text(self) -> str:
+        """Standard output and error of all the commands, without colour codes."""
+        return decode_output((self.folder / LOG_FILE).read_bytes())
+
+    @property
+    def last_words(self) -> str:
+        """The log's last line, to end a reason with; empty if there is none."""
+        line = self.text[-_TAIL:].rstrip().rpartition("\n")[2].strip()
+        return f": {line[:300]}" if line else ""
+
+    @property
+    def lost_connection(self) -> bool:
+        return _LOST_CONNECTION.search(self.text[-_TAIL:]) is not None
+
+    def crash(self) -> Outcome:
+        """The outcome of a non-zero exit: retried, unless there is a sign that it would recur."""
+        ending = _describe_exit(self.exit_code) + self.last_words
+        tail = self.text[-_TAIL:]
+        if self.finished.out_of_memory or _OUT_OF_MEMORY.search(tail):
+            return Outcome(error=f"ran out of memory and {ending}")
+        if _WRONG_ANSWER.search(tail):
+            return Outcome(checks=[Check(name="exit code", passed=False, detail=ending)])
+        usage = self.exit_code in _USAGE_CODES or _USAGE.search(tail)
+        return Outcome(error=ending, transient=not usage)
+
+    def reported(self) -> Outcome:
+        """The outcome that one of our own workloads wrote with `workloads.result.report`."""
+        try:
+            outcome = Outcome.model_validate_json((self.folder / RESULT_FILE).read_bytes())
+        except (OSError, ValidationError):
+            return self.crash() if self.exit_code else Outcome(error="left no readable result")
+        return outcome
+
+
+def _describe_exit(code: int | None) -> str:
+    if code is not None and -code in signal.Signals.__members__.values():
+        return f"was killed by {signal.Signals(-code).name}"
+    return f"exited with code {code}"

@@ -1,0 +1,1 @@
+"""The programs that suites launch. Each runs in a process of its own."""

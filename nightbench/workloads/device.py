@@ -1,0 +1,28 @@
+"""Opening the device that a case was planned for, and never another."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+
+from nightbench.errors import NightbenchError
+
+
+def open_device(kind: str, index: int = 0) -> torch.device:
+    """`kind` is cuda, rocm or cpu. Raises rather than let a CPU stand in for a GPU."""
+    if kind == "cpu":
+        return torch.device("cpu")
+    built_for = "rocm" if torch.version.hip else "cuda" if torch.version.cuda else "cpu"
+    if built_for != kind:
+        raise NightbenchError(
+            f"torch {torch.__version__} is built for {built_for}; install a {kind} build"
+        )
+    if not torch.cuda.is_available():
+        raise NightbenchError(f"torch {torch.__version__} cannot open the {kind} device")
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def synchronizer(device: torch.device) -> Callable[[], None]:
+    """What the timer calls to wait for the device."""
+    return partial(torch.cuda.synchronize, device) if device.type == "cuda" else lambda: None

@@ -1,0 +1,43 @@
+"""What the tasks of one case share."""
+
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.client.schemas import State, TaskRun
+
+from nightbench.config import Config
+from nightbench.errors import NightbenchError
+from nightbench.execute import Execution
+from nightbench.night import Night
+from nightbench.planning import AnyCase
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class TransientError(NightbenchError):
+    """A crash, a time-out or a lost connection: the only faults that are retried."""
+
+
+class Job:
+    """A plain class, so that Prefect passes it to tasks without walking through it."""
+
+    def __init__(self, night: Night, case: AnyCase) -> None:
+        self.night = night
+        self.case = case
+        self.name = case.id  # of its task runs
+        self.builds: list[Path] = []
+        self.upstream: list[State[Any]] = []  # of its builds, for the task graph
+        self.executions: list[Execution] = []
+
+
+def with_retries(task: Task[P, R], config: Config) -> Task[P, R]:
+    delays = [config.retry_delay * 2**attempt for attempt in range(config.retries)]
+    return task.with_options(
+        retries=config.retries, retry_delay_seconds=delays or 0, retry_condition_fn=_is_transient
+    )
+
+
+def _is_transient(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
+    return isinstance(state.data, TransientError)

@@ -1,0 +1,14 @@
+"""The task that decides what runs."""
+
+from collections.abc import Callable
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from nightbench.night import Listener, Night, Order
+from nightbench.planning import Plan
+
+
+@task(name="plan", task_run_name="plan", cache_policy=NO_CACHE, persist_result=False)
+def plan_night(make_plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -> Night:
+    return Night(make_plan(), order, listeners)

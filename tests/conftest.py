@@ -1,0 +1,75 @@
+"""Every test gets a home and locks of its own, and nothing that it starts leaves this machine."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests import servers
+from tests.support import Nightbench
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
+settings.load_profile("seeded")
+
+_FOREIGN = ("NIGHTBENCH_", "PREFECT_", "AWS_", "THEROCK_", "AMDGPU_", "ROCM_PATH", "GITHUB_")
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
+        del os.environ[name]
+    tools = Path(__file__).parents[1] / ".tools" / "bin"
+    os.environ.update(
+        PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], str(tools)]),
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        PREFECT_SERVER_ANALYTICS_ENABLED="false",
+        DO_NOT_TRACK="1",
+        HF_HUB_DISABLE_TELEMETRY="1",
+    )
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("host")
+    monkeypatch.setenv("NIGHTBENCH_HOME", str(folder / "home"))
+    monkeypatch.setenv("NIGHTBENCH_LOCK_DIR", str(folder / "locks"))
+    monkeypatch.setenv("PREFECT_HOME", str(folder / "prefect"))
+    return folder / "home"
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command line in a process of its own."""
+    runner = Nightbench(tmp_path)
+    yield runner
+    for process in runner.started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def shared_prefect(tmp_path_factory):
+    with servers.prefect_server(tmp_path_factory.mktemp("prefect")) as server:
+        yield server
+
+
+@pytest.fixture
+def prefect(shared_prefect, monkeypatch):
+    """A real Prefect server, which spares each `cli("run")` the start of its own."""
+    monkeypatch.setenv("PREFECT_API_URL", shared_prefect.url)
+    return shared_prefect
+
+
+@pytest.fixture
+def minio(tmp_path_factory, monkeypatch):
+    """A real S3 server with an empty bucket, at `minio.url`."""
+    with servers.Minio(tmp_path_factory.mktemp("minio")) as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        server.create_bucket()
+        yield server
