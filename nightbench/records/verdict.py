@@ -1,19 +1,123 @@
 """What the judge found, and the thresholds that users give it."""
 
-from typing import Literal
+import re
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from nightbench.records.base import Record, Settings
 
 State = Literal["new", "same", "suspect", "regressed", "improved"]
+Cause = Literal["step", "drift", "limit"]
+
+
+class NightRef(Record):
+    run: str
+    started: datetime
+
+
+class Difference(Record):
+    """One fact of the environment on two nights. None means that it was not recorded."""
+
+    what: str
+    before: str | None
+    after: str | None
+
+
+class Mute(Record):
+    until: date
+    reason: str
+    who: str
 
 
 class Verdict(Record):
     state: State = "new"
+    nights: int = 0  # in the series, this one included
+    value: float | None = None  # tonight's; of a lasting shift, the median of its last three nights
+    baseline: float | None = None
+    low: float | None = None  # the band around the baseline
+    high: float | None = None
+    noise: float | None = None  # between nights, as a fraction of the baseline
+    change: float | None = None  # value / baseline - 1
+    cause: Cause | None = None
+    limit: float | None = None  # the absolute limit that was broken
+    since: NightRef | None = None  # the first night of the shift
+    last_good: NightRef | None = None  # the night before that
+    differences: list[Difference] = []  # between those two
+    recovering: bool = False  # still regressed, though tonight was good
+    excused: Literal["muted", "informational"] | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.state == "regressed" and not self.excused
+
+
+class Event(Record):
+    """Many cases that moved the same way on the same night."""
+
+    direction: Literal["worse", "better"]
+    since: NightRef
+    cases: list[str]
+    judged: int  # how many cases could have moved
+    confirmed: int  # how many of `cases` fail the run
+    size: float | None  # the median shift, as a fraction
+    differences: list[Difference]  # that most of them share
+
+
+class Breakage(Record):
+    """How long a case has not passed."""
+
+    since: NightRef
+    last_good: NightRef | None = None  # None if it has never passed
+    differences: list[Difference] = []
 
 
 class Findings(Record):
     """What was found about a run as a whole."""
 
+    events: list[Event] = []
+    breakages: dict[str, Breakage] = {}  # by case
+    mutes: dict[str, Mute] = {}  # by case
+    missing: list[str] = []  # cases that this config ran on these devices last time, but not now
+    previous: NightRef | None = None  # that last time
+    differences: list[Difference] = []  # since then
+
+
+def _fraction(value: Any) -> Any:
+    """A bare 0.5 could mean half or half a percent, so the sign is required."""
+    match = re.fullmatch(r"(\d+(?:[.,]\d+)?|\.\d+) *%", str(value).strip())
+    if not match:
+        raise ValueError(f"expected a percentage such as 5%, but found {str(value)[:60]!r}")
+    return float(match[1].replace(",", ".")) / 100
+
+
+Percentage = Annotated[
+    float,
+    BeforeValidator(_fraction),
+    Field(le=100),
+    WithJsonSchema({"type": "string", "pattern": r"^[0-9.,]+ *%$"}),
+]
+
 
 class Threshold(Settings):
-    """How the series of some cases are judged."""
+    """How the series of some cases are judged. Where several apply, the last one given wins."""
+
+    cases: str = "*"
+    """A glob for the ids or names of the cases."""
+    metric: str = "*"
+    """A glob for their metrics."""
+    min_change: Percentage | None = None
+    """The least step that counts; 2% by default."""
+    drift: Percentage | None = None
+    """The least slow drift that counts; 1.5 times `min_change` by default."""
+    min: float | None = None
+    """A value below this, in the metric's unit, has regressed whatever the history."""
+    max: float | None = None
+    """A value above this, in the metric's unit, has regressed whatever the history."""
+
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max, so no value could pass")
+        return self

@@ -1,0 +1,19 @@
+"""What a person decided about some cases. Decisions are only ever added, never changed."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from nightbench.records.base import Record
+
+
+class Decision(Record):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    kind: Literal["accept", "mute", "unmute"]
+    pattern: str  # a glob for the ids or names of cases
+    reason: str
+    who: str
+    when: datetime
+    until: date | None = None  # of a mute: its last day, in UTC
+    series: list[str] = []  # of an acceptance: the keys that the pattern matched at the time

@@ -1,0 +1,157 @@
+"""Past nights, reduced to what verdicts and charts need.
+
+These are plain classes, not models: a year of a large config holds about a million values.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import TypedDict
+
+from nightbench.records.base import Better
+from nightbench.records.case import Measurement, median
+from nightbench.records.environment import Environment
+from nightbench.records.run import Run
+from nightbench.records.verdict import NightRef
+
+IMPORTED = "imported"  # the config name of a run that `import` made
+
+Result = float | list[float]  # a night's median, or that of each process if it was measured again
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0}
+_SECONDS |= {"nsec": 1e-9, "usec": 1e-6, "msec": 1e-3, "sec": 1.0, "seconds": 1.0}
+
+
+class Subject(TypedDict):
+    """What a series measures."""
+
+    case: str
+    name: str
+    metric: str
+    better: Better
+    device: str | None
+
+
+class Contents(TypedDict):
+    """The bulky part of a night, which is read only when it is needed."""
+
+    statuses: dict[str, str]  # by case
+    details: dict[str, dict[str, str]]  # by case
+    subjects: dict[str, Subject]  # by series
+
+
+@dataclass(frozen=True, eq=False)
+class Night:
+    run: str
+    started: datetime
+    lane: str
+    imported: bool
+    facts: Mapping[str, str]
+    broken: frozenset[str]  # the cases that ran and did not pass
+    contents: Callable[[], Contents]
+
+    @property
+    def ref(self) -> NightRef:
+        return NightRef(run=self.run, started=self.started)
+
+
+@dataclass
+class Series:
+    unit: str
+    nights: list[Night] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+
+    def in_unit(self, unit: str) -> "Series":
+        """Values that cannot be converted are dropped, or a new unit would look like a step."""
+        if unit == self.unit:
+            return self
+        factor = conversion(self.unit, unit)
+        if factor is None:
+            return Series(unit)
+        results: list[Result] = [
+            [value * factor for value in result] if isinstance(result, list) else result * factor
+            for result in self.results
+        ]
+        return Series(unit, list(self.nights), results)
+
+
+@dataclass
+class History:
+    nights: list[Night] = field(default_factory=list)  # oldest first
+    series: dict[str, Series] = field(default_factory=dict)  # by `series_key`
+    warnings: list[str] = field(default_factory=list)
+
+    def of(self, key: str, unit: str) -> Series:
+        return self.series[key].in_unit(unit) if key in self.series else Series(unit)
+
+    def subjects(self) -> dict[str, Subject]:
+        """What each series measured on its last night."""
+        keys: dict[Night, list[str]] = {}
+        for key, series in self.series.items():
+            keys.setdefault(series.nights[-1], []).append(key)
+        found = {
+            key: subjects[key]
+            for night, ended in keys.items()
+            for subjects in [night.contents()["subjects"]]
+            for key in ended
+        }
+        return {key: found[key] for key in self.series}
+
+
+def matches(pattern: str, *texts: str) -> bool:
+    """A name with brackets in it matches itself, though as a glob it would not."""
+    return any(text == pattern or fnmatchcase(text, pattern) for text in texts)
+
+
+def is_time(unit: str) -> bool:
+    return unit.lower() in _SECONDS
+
+
+def conversion(unit: str, wanted: str) -> float | None:
+    """The factor from one unit to the other, where that is certain."""
+    if is_time(unit) and is_time(wanted):
+        return _SECONDS[unit.lower()] / _SECONDS[wanted.lower()]
+    flops = unit.lower().replace("op/s", "ops") == wanted.lower().replace("op/s", "ops")
+    return 1.0 if unit == wanted or (flops and "flop" in unit.lower()) else None
+
+
+def result_of(measurement: Measurement) -> Result:
+    if not measurement.remeasured:
+        return measurement.median
+    return [measurement.median, *map(median, measurement.remeasured)]
+
+
+def value_of(result: Result) -> float:
+    return median(result) if isinstance(result, list) else result
+
+
+def lane_of(run: Run) -> str:
+    """Runs in one lane are expected to have the same cases with the same outcomes."""
+    models = sorted({device.model for device in run.environment.devices})
+    return "|".join((run.config, run.pool or "", *models))
+
+
+def facts_of(environment: Environment) -> dict[str, str]:
+    """The environment as flat facts, with the likeliest causes of a change first."""
+    clocks: dict[str, set[int]] = {}
+    for device in environment.devices:
+        for name, megahertz in device.clocks_mhz.items():
+            clocks.setdefault(name, set()).add(megahertz)
+    facts = {
+        "driver": environment.driver,
+        "CUDA": environment.cuda,
+        "ROCm": environment.rocm,
+        **environment.libraries,
+        "commit": environment.commit,
+        **{f"{name} clock": f"{'/'.join(map(str, sorted(m)))} MHz" for name, m in clocks.items()},
+        "host": environment.host,
+        "device": ", ".join(sorted({device.model for device in environment.devices})),
+        "CPU": environment.cpu,
+        "CPU cores": str(environment.cpu_cores or ""),
+        "OS": environment.os,
+        "Linux kernel": environment.kernel,
+        "Python": environment.python,
+        **environment.variables,
+    }
+    return {name: value for name, value in facts.items() if value}

@@ -1,0 +1,67 @@
+"""What is normal for one series: its level, and how far nights stray from it.
+
+Everything here is a cost on a logarithmic scale: higher is worse, and 0.01 is about 1%.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterable
+from math import inf
+
+WINDOW = 30  # nights; enough to see the rare ones, few enough to follow the machine
+RECENT = 9  # nights whose median says where the series is now
+SETTLED = 10  # nights before a level, or the noise around it, is trusted by itself
+DOUBT = 0.02  # added to the noise of five nights, which may agree by luck
+
+
+def middle(ordered: list[float]) -> float:
+    """The median of a sorted list."""
+    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
+class Baseline:
+    """The last `WINDOW` ordinary nights, kept sorted so that a night costs next to nothing."""
+
+    def __init__(self, costs: Iterable[float] = (), known_noise: float | None = None) -> None:
+        self._costs: list[float] = []
+        self._ordered: list[float] = []
+        self._known_noise = known_noise
+        self.level = 0.0
+        self.accepted = inf  # the best that the level has been: drift is measured from here
+        for cost in costs:
+            self.add(cost)
+
+    def add(self, cost: float) -> None:
+        costs, ordered = self._costs, self._ordered
+        costs.append(cost)
+        insort(ordered, cost)
+        if len(costs) > WINDOW:
+            del ordered[bisect_left(ordered, costs.pop(0))]
+        self.level = level = middle(ordered)
+        if level < self.accepted or len(costs) <= SETTLED:
+            self.accepted = level
+
+    def recent_level(self) -> float:
+        return middle(sorted(self._costs[-RECENT:]))
+
+    def worst(self) -> float:
+        return self._ordered[-1]
+
+    def noise(self) -> float:
+        """The distance from the level within which nine nights in ten fall.
+
+        A quantile, not a deviation: timings have long tails and second modes, and a band that
+        assumes a bell curve takes those for regressions.
+        """
+        ordered, level, nights = self._ordered, self.level, len(self._ordered)
+        if nights < SETTLED and self._known_noise is not None:
+            return self._known_noise
+        low, high = 0, nights - 1
+        for _ in range(nights // 10 or 1):
+            if level - ordered[low] > ordered[high] - level:
+                low += 1
+            else:
+                high -= 1
+        distance = max(level - ordered[low], ordered[high] - level)
+        # Few nights have not shown their worst yet. Youth is 1 at 5 nights, 0.4 at 10, 0 at 30.
+        youth = (WINDOW / nights - 1) / 5
+        return distance * (1 + youth) + DOUBT * youth

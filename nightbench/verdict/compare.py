@@ -1,0 +1,122 @@
+"""Two runs side by side."""
+
+from math import sqrt
+from typing import Literal
+
+from nightbench.records import Better, Case, Measurement, Record, Run, Status
+from nightbench.records.history import conversion, result_of, value_of
+from nightbench.records.verdict import Difference, NightRef
+from nightbench.verdict.differences import as_night, between
+from nightbench.verdict.night import relative_change
+from nightbench.verdict.series import MIN_CHANGE
+from nightbench.verdict.significance import p_value
+
+ALPHA = 0.01  # strict, since a comparison makes one test for every series
+
+Finding = Literal["worse", "better", "unclear", "same"]
+_ORDER: tuple[Finding, ...] = ("worse", "better", "unclear", "same")
+
+
+class Pair(Record):
+    case: str
+    metric: str
+    unit: str
+    better: Better
+    a: float
+    b: float
+    change: float | None  # b / a - 1
+    p_value: float | None
+    noise: float | None  # between nights, where the history knows it
+    state: Finding
+    informational: bool = False
+
+
+class StatusChange(Record):
+    case: str
+    a: Status | None  # None: the run does not have the case
+    b: Status | None
+
+
+class Comparison(Record):
+    a: NightRef
+    b: NightRef
+    differences: list[Difference]
+    statuses: list[StatusChange]
+    measurements: list[Pair]  # worst first
+
+    @property
+    def is_worse(self) -> bool:
+        broke = any(s.a == "passed" and s.b not in ("passed", "skipped", None) for s in self.statuses)
+        return broke or any(p.state == "worse" and not p.informational for p in self.measurements)
+
+
+def compare(a: Run, b: Run, min_change: float = MIN_CHANGE) -> Comparison:
+    """Cases are paired by id alone, so two devices or two backends can be compared."""
+    old, new = ({case.id: case for case in run.cases} for run in (a, b))
+    statuses = [
+        StatusChange(
+            case=id, a=old[id].status if id in old else None, b=new[id].status if id in new else None
+        )
+        for id in {**old, **new}
+    ]
+    both = [(old[id], case) for id, case in new.items() if id in old]
+    pairs = [pair for first, second in both for pair in _pairs(first, second, min_change)]
+    first_night, second_night = as_night(a), as_night(b)
+    backends = dict.fromkeys(
+        Difference(what=f"{first.suite} backend", before=first.backend, after=second.backend)
+        for first, second in both
+        if first.backend != second.backend
+    )
+    return Comparison(
+        a=first_night.ref,
+        b=second_night.ref,
+        differences=[*between(first_night, second_night), *backends],
+        statuses=[status for status in statuses if status.a != status.b],
+        measurements=sorted(pairs, key=lambda p: (_ORDER.index(p.state), -abs(p.change or 0))),
+    )
+
+
+def _pairs(first: Case, second: Case, min_change: float) -> list[Pair]:
+    if (first.status, second.status) != ("passed", "passed"):
+        return []
+    return [
+        _pair(second.id, old, new, factor, min_change)
+        for old in first.measurements
+        for new in second.measurements
+        if old.metric == new.metric and (factor := conversion(old.unit, new.unit))
+    ]
+
+
+def _pair(case: str, old: Measurement, new: Measurement, factor: float, min_change: float) -> Pair:
+    a, b = value_of(result_of(old)) * factor, value_of(result_of(new))
+    chance = p_value([sample * factor for sample in _samples(old)], _samples(new))
+    noises = [m.verdict.noise for m in (old, new) if m.verdict.noise is not None]
+    noise = max(noises, default=None)
+    # Measured against the smaller value, so that swapping the runs only swaps the answer.
+    step, smaller = abs(b - a), min(abs(a), abs(b))
+    state: Finding
+    if step <= min_change * smaller:
+        state = "same"
+    elif noise is not None and step <= sqrt(2) * noise * smaller:  # both runs carry the noise
+        state = "unclear"
+    elif noise is None if chance is None else chance >= ALPHA:
+        state = "unclear"
+    else:
+        state = "worse" if (b > a) == (new.better == "lower") else "better"
+    return Pair(
+        case=case,
+        metric=new.metric,
+        unit=new.unit,
+        better=new.better,
+        a=a,
+        b=b,
+        change=relative_change(a, b),
+        p_value=chance,
+        noise=noise,
+        state=state,
+        informational=new.informational,
+    )
+
+
+def _samples(measurement: Measurement) -> list[float]:
+    return [*measurement.samples, *(value for more in measurement.remeasured for value in more)]

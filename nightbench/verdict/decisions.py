@@ -1,0 +1,35 @@
+"""How people's decisions bear on a night."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from nightbench.records.decision import Decision
+from nightbench.records.history import Night, matches
+from nightbench.records.verdict import Mute
+
+
+def acceptances(decisions: Sequence[Decision]) -> dict[str, list[Decision]]:
+    """By series."""
+    found: dict[str, list[Decision]] = {}
+    for decision in decisions:
+        for key in decision.series:
+            found.setdefault(key, []).append(decision)
+    return found
+
+
+def accepted_night(decision: Decision, nights: Sequence[Night]) -> int:
+    """The index of the last night that the person can have seen, or -1."""
+    return bisect_right(nights, decision.when, key=lambda night: night.started) - 1
+
+
+def mute_of(case: str, name: str, decisions: Sequence[Decision], moment: datetime) -> Mute | None:
+    """The latest decision about a case counts, so a mute can be shortened or lifted."""
+    for decision in reversed(decisions):
+        if decision.kind == "accept" or not matches(decision.pattern, case, name):
+            continue
+        if decision.until is None:
+            return None
+        if moment.astimezone(UTC).date() <= decision.until:
+            return Mute(until=decision.until, reason=decision.reason, who=decision.who)
+    return None

@@ -1,0 +1,158 @@
+"""Judging a whole run against the history."""
+
+from collections.abc import Sequence
+from math import isfinite
+from typing import Any, Literal
+
+from nightbench.records import Case, Measurement, Run, Verdict, series_key
+from nightbench.records.decision import Decision
+from nightbench.records.history import History, Night, Result, matches, result_of
+from nightbench.records.verdict import Breakage, Findings, Threshold
+from nightbench.verdict.decisions import acceptances, accepted_night, mute_of
+from nightbench.verdict.differences import as_night, between
+from nightbench.verdict.events import counts, find_events
+from nightbench.verdict.series import Judgement, judge
+
+_ARGUMENTS = {"min_change": "min_change", "drift": "drift", "min": "minimum", "max": "maximum"}
+
+
+class RunJudge:
+    """Judges the cases of one run against the nights before it."""
+
+    def __init__(self, run: Run, history: History, decisions: Sequence[Decision]) -> None:
+        self._run = run
+        self._history = history
+        self._decisions = decisions
+        self._accepted = acceptances(decisions)
+        self._tonight = as_night(run)
+
+    def judge_case(self, case: Case, thresholds: Sequence[Threshold] = ()) -> Case:
+        """A case that did not pass, or that an earlier run measured, is left as it is."""
+        if case.status != "passed" or case.carried_from:
+            return case
+        muted = mute_of(case.id, case.name, self._decisions, self._run.started) is not None
+        judged = [
+            measurement.replace(verdict=self._verdict(case, measurement, thresholds, muted))
+            for measurement in case.measurements
+        ]
+        # A rate that only restates a time must not disagree with it over a different threshold.
+        verdicts = {measurement.metric: measurement.verdict for measurement in judged}
+        return case.replace(measurements=[_follow_source(m, verdicts) for m in judged])
+
+    def findings(self, cases: Sequence[Case]) -> Findings:
+        lane = [night for night in self._history.nights if night.lane == self._tonight.lane]
+        previous = lane[-1] if lane else None
+        planned = {case.id for case in cases}
+        expected = previous.contents()["statuses"] if previous and self._run.joins_history else {}
+        return Findings(
+            events=find_events(cases),
+            breakages={
+                case.id: self._breakage(case, lane)
+                for case in cases
+                if case.status not in ("passed", "skipped")
+            },
+            mutes={
+                case.id: mute
+                for case in cases
+                if (mute := mute_of(case.id, case.name, self._decisions, self._run.started))
+            },
+            missing=[case for case in expected if case not in planned],
+            previous=previous.ref if previous else None,
+            differences=between(previous, self._tonight) if previous else [],
+        )
+
+    def _verdict(
+        self, case: Case, measurement: Measurement, thresholds: Sequence[Threshold], muted: bool
+    ) -> Verdict:
+        key = series_key(case, measurement.metric)
+        series = self._history.of(key, measurement.unit)
+        settings = settings_for(case, measurement.metric, thresholds)
+        results: list[Result] = [*series.results, result_of(measurement)]
+        accepted = [accepted_night(each, series.nights) for each in self._accepted.get(key, ())]
+        judgement = judge(results, measurement.better, accepted=accepted, **settings)
+        excused: Literal["muted", "informational"] | None = None
+        if measurement.informational or muted:
+            excused = "informational" if measurement.informational else "muted"
+        verdict = to_verdict(judgement, [*series.nights, self._tonight], case.id)
+        return verdict.replace(excused=excused, limit=_broken_limit(judgement, settings))
+
+    def _breakage(self, case: Case, lane: Sequence[Night]) -> Breakage:
+        first = self._tonight
+        for night in reversed(lane):
+            if case.id in night.broken:
+                first = night
+            elif night.contents()["statuses"].get(case.id) == "passed":
+                differences = between(night, first, case.id)
+                return Breakage(since=first.ref, last_good=night.ref, differences=differences)
+            else:
+                break
+        return Breakage(since=first.ref)
+
+
+def to_verdict(judgement: Judgement, nights: Sequence[Night], case: str) -> Verdict:
+    """Name the nights that a judgement counts, and say what differs between them."""
+    first = None if judgement.first is None else nights[judgement.first]
+    before = None if judgement.last_before is None else nights[judgement.last_before]
+    return Verdict(
+        state=judgement.state,
+        nights=judgement.nights,
+        value=judgement.value,
+        baseline=judgement.baseline,
+        low=judgement.low,
+        high=judgement.high,
+        noise=judgement.noise,
+        change=relative_change(judgement.baseline, judgement.value),
+        cause=judgement.cause,
+        since=first.ref if first else None,
+        last_good=before.ref if before else None,
+        differences=between(before, first, case) if before and first else [],
+        recovering=judgement.recovering,
+    )
+
+
+def relative_change(before: float | None, after: float | None) -> float | None:
+    if not before or after is None:
+        return None
+    change = (after - before) / abs(before)
+    return change if isfinite(change) else None
+
+
+def settings_for(case: Case, metric: str, thresholds: Sequence[Threshold]) -> dict[str, Any]:
+    """The arguments for `judge`."""
+    return {
+        argument: value
+        for threshold in thresholds
+        if matches(threshold.cases, case.id, case.name) and matches(threshold.metric, metric)
+        for key, argument in _ARGUMENTS.items()
+        if (value := getattr(threshold, key)) is not None
+    }
+
+
+def needs_confirming(case: Case, run: Run) -> bool:
+    """Whether more processes could change a verdict: one that is new tonight, or ending."""
+    return not case.carried_from and any(
+        counts(measurement, case)
+        and not verdict.excused
+        and (
+            verdict.state == "suspect"
+            or verdict.recovering
+            or (verdict.state == "regressed" and verdict.since and verdict.since.run == run.id)
+        )
+        for measurement in case.measurements
+        for verdict in [measurement.verdict]
+    )
+
+
+def _broken_limit(judgement: Judgement, settings: dict[str, Any]) -> float | None:
+    if judgement.cause != "limit" or judgement.value is None:
+        return None
+    too_low = "minimum" in settings and judgement.value < settings["minimum"]
+    return float(settings["minimum" if too_low else "maximum"])
+
+
+def _follow_source(measurement: Measurement, verdicts: dict[str, Verdict]) -> Measurement:
+    own, source = measurement.verdict, verdicts.get(measurement.derived_from or "")
+    if not source or source.excused == "informational" or "limit" in (own.cause, source.cause):
+        return measurement
+    shift = ("state", "cause", "since", "last_good", "differences", "recovering")
+    return measurement.replace(verdict=own.replace(**{key: getattr(source, key) for key in shift}))

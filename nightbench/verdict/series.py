@@ -1,0 +1,158 @@
+"""Judging one series: from values in their own unit to costs, and back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from math import exp, isfinite, log, log1p
+from numbers import Real
+
+from nightbench.records import Better, median
+from nightbench.records.verdict import Cause, State
+from nightbench.verdict.replay import Replay
+
+MIN_CHANGE = 0.02  # below this, even steady GPU series wander from week to week
+DRIFT_TO_CHANGE = 1.5  # drift has weeks in which to add up, so it must go further than a step
+
+Value = float | Sequence[float] | None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What `judge` makes of the last night. Levels are in the unit of the values."""
+
+    state: State = "new"
+    nights: int = 0  # with a value, the last included
+    value: float | None = None  # the last night's; of a lasting shift, the median of its last three
+    baseline: float | None = None
+    low: float | None = None  # the band around the baseline
+    high: float | None = None
+    noise: float | None = None  # as a fraction of the baseline
+    cause: Cause | None = None
+    first: int | None = None  # the index of the shift's first night
+    last_before: int | None = None  # and of the last night before it that has a value
+    recovering: bool = False  # still regressed, though the last night was good
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Logarithmic where it can be. Counts and differences, which reach zero, are linear."""
+
+    sign: int
+    unit: float | None
+
+    @classmethod
+    def of(cls, values: list[float], better: Better) -> "_Scale":
+        sign = 1 if better == "lower" else -1
+        if min(values) > 0:
+            return cls(sign, None)
+        return cls(sign, median([abs(value) for value in values if value] or [1.0]) or 1.0)
+
+    def costs(self, values: Sequence[float]) -> list[float]:
+        if self.unit is None:
+            return [self.sign * cost for cost in map(log, values)]
+        return [self.sign * max(-1e9, min(value / self.unit, 1e9)) for value in values]
+
+    def value(self, cost: float) -> float:
+        if self.unit is None:
+            return exp(min(self.sign * cost, 709))
+        return max(-1e308, min(self.sign * cost * self.unit, 1e308))
+
+
+def judge(
+    values: Sequence[Value],
+    better: Better = "lower",
+    *,
+    min_change: float = MIN_CHANGE,
+    drift: float | None = None,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    accepted: Collection[int] = (),
+) -> Judgement:
+    """Judge the last night of a series against the nights before it.
+
+    Args:
+        values: One entry a night, oldest first: a number, a list with the result of each process
+            if the night was measured more than once, or None or NaN if it gave no result.
+        better: Whether lower or higher values are better.
+        min_change: The least step that counts, as a fraction.
+        drift: The least slow drift that counts; by default, 1.5 times `min_change`.
+        minimum: A value below it has regressed, whatever the history.
+        maximum: The same for a value above it.
+        accepted: Indices of nights whose level was accepted as the new baseline.
+    """
+    if better not in ("lower", "higher"):
+        raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
+    indices, results, repeated = _without_gaps(values)
+    if not results:
+        return Judgement()
+    scale = _Scale.of([*results, *(v for night in repeated.values() for v in night)], better)
+    least_drift = DRIFT_TO_CHANGE * min_change if drift is None else drift
+    replay = Replay(log1p(min_change), log1p(least_drift))
+    accepted_at = {sum(index <= night for index in indices) - 1 for night in accepted}
+    for position, cost in enumerate(scale.costs(results)):
+        replay.add(cost, scale.costs(repeated[position]) if position in repeated else ())
+        if position in accepted_at:
+            replay.accept()
+
+    judgement = _conclude(replay, scale, indices, results)
+    within = len(results)
+    while within and _breaks_limit(results[within - 1], minimum, maximum):
+        within -= 1
+    if within == len(results):
+        return judgement
+    return replace(
+        judgement,
+        state="regressed",
+        value=results[-1],
+        cause="limit",
+        first=indices[within],
+        last_before=indices[within - 1] if within else None,
+        recovering=False,
+    )
+
+
+def _without_gaps(
+    values: Sequence[Value],
+) -> tuple[list[int], list[float], dict[int, list[float]]]:
+    """The nights that have a result: their indices, their results, and those measured again."""
+    indices: list[int] = []
+    results: list[float] = []
+    repeated: dict[int, list[float]] = {}
+    for index, value in enumerate(values):
+        if isinstance(value, (float, int, Real)):
+            if not isfinite(value):
+                continue
+            results.append(float(value))
+        elif value is not None and (processes := [float(v) for v in value if isfinite(v)]):
+            if len(processes) > 1:
+                repeated[len(results)] = processes
+            results.append(median(processes))
+        else:
+            continue
+        indices.append(index)
+    return indices, results, repeated
+
+
+def _conclude(replay: Replay, scale: _Scale, indices: list[int], results: list[float]) -> Judgement:
+    if replay.state == "new":
+        return Judgement(nights=len(results), value=results[-1])
+    shift = replay.shift
+    level = shift.level if shift else replay.level
+    low, high = sorted((scale.value(level - replay.band), scale.value(level + replay.band)))
+    lasting = results[shift.first : len(results) - replay.good_nights] if shift else results[-1:]
+    return Judgement(
+        state=replay.state,
+        nights=len(results),
+        value=median(lasting[-3:]),
+        baseline=scale.value(level),
+        low=low,
+        high=high,
+        noise=replay.noise if scale.unit else exp(min(replay.noise, 709)) - 1,
+        cause=shift.cause if shift else None,
+        first=indices[shift.first] if shift else None,
+        last_before=indices[shift.first - 1] if shift else None,
+        recovering=replay.good_nights > 0,
+    )
+
+
+def _breaks_limit(value: float, minimum: float | None, maximum: float | None) -> bool:
+    return (minimum is not None and value < minimum) or (maximum is not None and value > maximum)
