@@ -1,0 +1,128 @@
+"""Numbers and dates as spreadsheets write them. A column settles what one cell cannot."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta, timezone
+from math import isfinite
+from typing import Literal
+
+Decimal = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy"]
+
+_NOTHING = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
+_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
+_GROUPED = r"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+_NUMBER = {
+    "point": re.compile(_GROUPED.format(group=",", mark=".")),
+    "comma": re.compile(_GROUPED.format(group=".", mark=",")),
+}
+_CLOCK = re.compile(
+    r"(?:^|[T ,]+|(?<= )at )(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
+    r" ?(?:Z|UTC|GMT)? ?(?:([+-])(\d\d):?(\d\d)?)?$",
+    re.IGNORECASE,
+)
+_DAY_FIRST_OR_NOT = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +", re.IGNORECASE)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _NOTHING
+
+
+def decimal_marks(cells: Iterable[str]) -> set[Decimal]:
+    """The marks that some cell proves to be in use."""
+    marks: set[Decimal] = set()
+    for cell in cells:
+        point, comma = (bool(_NUMBER[mark].fullmatch(cell)) for mark in ("point", "comma"))
+        if point != comma:
+            marks.add("point" if point else "comma")
+    return marks
+
+
+def read_number(cell: str, decimal: Decimal | None) -> float:
+    """Raises ValueError with the cause."""
+    text = cell.replace("\u2212", "-")
+    if decimal is None and _EITHER_MARK.fullmatch(text):
+        raise ValueError(
+            f"{cell!r} is ambiguous: its mark may be for thousands or for decimals; "
+            "give --decimal point or --decimal comma"
+        )
+    mark = decimal or next(iter(decimal_marks([text])), "point")
+    if _NUMBER[mark].fullmatch(text) and re.match(r"[^eE]*\d", text):
+        digits = re.sub(r"[ '\u2019]", "", text).replace("," if mark == "point" else ".", "")
+        if isfinite(number := float(digits.replace(",", "."))):
+            return number
+    raise ValueError(f"{cell[:60]!r} is not a number with a decimal {mark}")
+
+
+def date_orders(cells: Iterable[str]) -> set[DateOrder]:
+    """The orders that some cell proves to be in use."""
+    orders: set[DateOrder] = set()
+    for found in filter(None, map(_DAY_FIRST_OR_NOT.match, cells)):
+        if int(found[1]) > 12:
+            orders.add("dmy")
+        elif int(found[3]) > 12:
+            orders.add("mdy")
+    return orders
+
+
+def read_date(cell: str, order: DateOrder | None = None) -> datetime:
+    """In UTC, which a time without a zone is taken to be in. Raises ValueError with the cause."""
+    clock = _CLOCK.search(cell)
+    day = _WEEKDAY.sub("", cell[: clock.start()] if clock else cell).strip(" ,")
+    if numeric := _DAY_FIRST_OR_NOT.fullmatch(day):
+        # Nobody writes the month first with dots.
+        order = order or next(iter(date_orders([day])), "dmy" if numeric[2] == "." else None)
+        if order is None and int(numeric[1]) != int(numeric[3]):
+            raise ValueError(
+                f"{cell!r} is ambiguous: day or month may come first; "
+                "give --date-order dmy or --date-order mdy"
+            )
+    try:
+        moment = _at(_day(day, order), clock) if clock else _day(day, order)
+        if 1980 < moment.year < 3000:
+            return moment.astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise ValueError(f"{cell[:60]!r} is not a date; write it as 2026-01-31 or 2026-01-31 02:00")
+
+
+def _day(text: str, order: DateOrder | None) -> datetime:
+    if found := re.fullmatch(r"(\d{4})[./-](\d\d?)[./-](\d\d?)|(\d{4})(\d\d)(\d\d)", text):
+        year, month, day = map(int, filter(None, found.groups()))
+    elif found := _DAY_FIRST_OR_NOT.fullmatch(text):
+        day, month, year = int(found[1]), int(found[3]), int(found[4])
+        if order == "mdy":
+            day, month = month, day
+    elif re.fullmatch(r"\d{5}([.,]\d+)?", text):  # a date in a cell that is formatted as a number
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+    elif re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", text):
+        return datetime.fromtimestamp(int(text) / 1000 if len(text) == 13 and text.isdigit() else float(text), UTC)
+    else:
+        year, month, day = _with_named_month(text)
+    return datetime(year + 2000 if year < 100 else year, month, day, tzinfo=UTC)
+
+
+def _with_named_month(text: str) -> tuple[int, int, int]:
+    """As in 31 Jan 2026, January 31st, 2026 and 31-Jan-26."""
+    plain = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text.lower())
+    [name] = re.findall(r"[^\W\d]+", plain)
+    [month] = [n for n, full in enumerate(_MONTHS.split(), 1) if full.startswith(name) and name[2:]]
+    first, second = re.findall(r"\d+", plain)
+    return (int(first), month, int(second)) if len(first) == 4 else (int(second), month, int(first))
+
+
+def _at(day: datetime, clock: re.Match[str]) -> datetime:
+    hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = clock.groups("")
+    if half and not 1 <= int(hour) <= 12:
+        raise ValueError(hour)
+    offset = timedelta(hours=int(zone_hours or 0), minutes=int(zone_minutes or 0))
+    return day.replace(
+        hour=int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour),
+        minute=int(minute),
+        second=int(second or 0),
+        microsecond=int(fraction[:6].ljust(6, "0")),
+        tzinfo=timezone(-offset if sign == "-" else offset),
+    )

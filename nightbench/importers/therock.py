@@ -1,0 +1,126 @@
+"""The JSON payloads that TheRock's benchmark scripts post to their results API."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from nightbench.documents import Document, Place
+from nightbench.importers.rows import Row
+from nightbench.records import Better, Environment, Record
+from nightbench.records.base import Count
+from nightbench.suites.fft.spelling import read_case
+
+_RIDER = re.compile(r"rider_((?:length|token)=.+)_(time|gflops)")
+_PRECISIONS = ("half", "single", "double")
+_FLAGS: dict[str, Better] = {"L": "lower", "H": "higher"}
+
+
+class _Metric(Record):
+    model_config = {"allow_inf_nan": True}  # the scripts pass on a NaN that a benchmark prints
+
+    metric_name: str | None = None
+    score: float
+    unit: str
+    flag: Literal["L", "H"]
+
+
+class _Config(Record):
+    test_name: str
+    sub_test_name: str
+    ngpu: Count = 1
+
+
+class _Result(Record):
+    test_result: Literal["PASS", "FAIL"]
+    test_start_time: datetime
+    test_metrics: list[_Metric]
+    test_config: _Config
+
+
+class _Payload(Record):
+    bm_config: dict[str, Any]
+    build_info: dict[str, Any] | None = None
+    results: list[_Result]
+
+
+def read(document: Document, place: Place = ()) -> Iterator[Row]:
+    payload = document.validate(_Payload, place)
+    if not payload.results:
+        return
+    times = [result.test_start_time for result in payload.results]
+    when = min(time if time.tzinfo else time.replace(tzinfo=UTC) for time in times)
+    if not 1980 < when.year < 3000:
+        raise document.error((*place, "results"), f"{when:%Y-%m-%d} is not a likely date")
+    system = payload.bm_config
+    environment = _environment(system, payload.build_info or {})
+    device = _known(system.get("gpu_marketing_name")) or _known(system.get("gpu_name"))
+    for index, result in enumerate(payload.results):
+        config = result.test_config
+        base = Row(
+            place=f"{document.path}, results[{index}]",
+            when=when,
+            environment=environment,
+            name=f"{config.test_name}/{config.sub_test_name}",
+            status="error",
+            backend=config.test_name,
+            device=device,
+            device_count=config.ngpu,
+        )
+        base = _as_fft(base, config.sub_test_name)
+        # The scripts score a failure 0.0, which must not enter a series as a record time.
+        scored = [metric for metric in result.test_metrics if 0 < metric.score < float("inf")]
+        if result.test_result == "FAIL" or not scored:
+            yield base
+            continue
+        for metric in scored:
+            yield replace(
+                base,
+                status="passed",
+                samples=(metric.score,),
+                metric=base.metric or metric.metric_name,
+                unit=metric.unit,
+                better=_FLAGS[metric.flag],
+            )
+
+
+def _as_fft(row: Row, sub_test: str) -> Row:
+    """Put back the dashes and spaces that a sub-test's name lost, to reach our own id."""
+    if not (rider := _RIDER.fullmatch(sub_test)):
+        return row
+    flag, _, rest = rider[1].partition("=")
+    words = re.findall(r"(?:no)?ignore_runtime_failures|[^_]+", rest)
+    if flag == "token":
+        token, _, trials = rest.rpartition("_N_")
+        words = [token, "N", trials]
+    arguments = [f"--{flag}", *words[:1]]
+    for before, word in zip(words, words[1:], strict=False):
+        if not word[:1].isalpha() or (before == "precision" and word in _PRECISIONS):
+            arguments.append(word)
+        elif not word.endswith("ignore_runtime_failures"):
+            arguments.append(f"-{word}" if re.fullmatch(r"[A-Za-z]\d*", word) else f"--{word}")
+    with suppress(ValueError):  # a flag that we do not know: the case keeps TheRock's name
+        return replace(
+            row,
+            case=read_case(" ".join(arguments)).problem.id,
+            name=" ".join(arguments[1:]),
+            metric=rider[2],
+            derived_from="time" if rider[2] == "gflops" else None,
+        )
+    return row
+
+
+def _environment(system: dict[str, Any], build: dict[str, Any]) -> Environment:
+    return Environment(
+        host=_known(system.get("hostname")) or "",
+        kernel=_known(system.get("os_kernel_name")) or "",
+        cpu=_known(system.get("cpu_model_name")) or "",
+        driver=_known(system.get("host_driver")),
+        rocm=_known(build.get("rocm_version")),
+    )
+
+
+def _known(value: object) -> str | None:
+    return value if isinstance(value, str) and value.lower() not in ("", "unknown") else None
