@@ -47,6 +47,7 @@ class Night:
     started: datetime
     lane: str
     imported: bool
+    passed: bool
     facts: Mapping[str, str]
     broken: frozenset[str]  # the cases that ran and did not pass
     contents: Callable[[], Contents]

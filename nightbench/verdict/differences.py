@@ -10,9 +10,16 @@ from nightbench.records.verdict import Difference
 def as_night(run: Run) -> Night:
     """A run that is not in the history, in the form of those that are."""
     contents = Contents(statuses={}, details={c.id: c.details for c in run.cases}, subjects={})
-    facts = facts_of(run.environment)
-    imported = run.config == IMPORTED
-    return Night(run.id, run.started, lane_of(run), imported, facts, frozenset(), lambda: contents)
+    return Night(
+        run=run.id,
+        started=run.started,
+        lane=lane_of(run),
+        imported=run.config == IMPORTED,
+        passed=run.status == "passed",
+        facts=facts_of(run.environment),
+        broken=frozenset(),
+        contents=lambda: contents,
+    )
 
 
 def between(before: Night, after: Night, case: str | None = None) -> list[Difference]:

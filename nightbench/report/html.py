@@ -1,0 +1,97 @@
+"""The report as one HTML page that needs nothing else."""
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from nightbench.records import Case, Run
+from nightbench.records.decision import Decision
+from nightbench.records.history import History, facts_of, lane_of
+from nightbench.report import wording
+from nightbench.report.chart import WIDTH, Charts
+from nightbench.report.digest import BROKEN, Digest, Group, digest, event_line, history_line
+from nightbench.report.logs import LogReader, no_logs
+
+PAGE = Path(__file__).parent / "page"
+NOISY = 0.05  # a series with more noise than this cannot show the slowdowns that teams look for
+_STRIP = 30  # nights
+_FILTERS = ("broken", "regressed", "suspect", "flaky", "improved", "muted", "noisy", "new", "skipped")
+
+
+def render(
+    run: Run,
+    history: History,
+    decisions: Sequence[Decision] = (),
+    read_log: LogReader = no_logs,
+    *,
+    beside_logs: bool = False,
+) -> str:
+    """`history` holds the nights before the run. A page `beside_logs` links to them."""
+    found = digest(run)
+    charts = Charts(run, history, decisions)
+    tags = _tags(found)
+    tally = Counter(tag for each in tags.values() for tag in each)
+    script = (PAGE / "page.js").read_text(encoding="utf-8")
+    lane = lane_of(run)
+    templates = Environment(
+        loader=FileSystemLoader(PAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    templates.tests["group"] = lambda entry: isinstance(entry, Group)
+    templates.globals.update(
+        run=run,
+        say=wording,
+        draw=charts.draw,
+        tags=tags,
+        read_log=read_log,
+        log_link=lambda path: f"./{quote(path)}" if beside_logs else None,
+        history_line=history_line,
+        event_line=event_line,
+        WIDTH=WIDTH,
+        NOISY=NOISY,
+    )
+    return templates.get_template("page.html.j2").render(
+        digest=found,
+        filters={tag: tally[tag] for tag in _FILTERS if tally[tag]},
+        strip=[n for n in history.nights if n.lane == lane][1 - _STRIP :],
+        nights=[wording.minute(night.started) for night in charts.nights],
+        facts=facts_of(run.environment),
+        style=Markup((PAGE / "page.css").read_text(encoding="utf-8")),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _printable(value: Any) -> Any:
+    return wording.printable(value) if type(value) is str else value
+
+
+def _tags(found: Digest) -> dict[str, set[str]]:
+    """What the filters select a case by."""
+    tags = {case.id: _own_tags(case) for case in found.run.cases}
+    for item in found.items:
+        tags[item.case.id].add("broken" if item.kind in BROKEN else item.kind)
+    for case in found.run.findings.mutes.keys() & tags.keys():
+        tags[case].add("muted")
+    return tags
+
+
+def _own_tags(case: Case) -> set[str]:
+    verdicts = [m.verdict for m in case.measurements if not m.informational]
+    holds = {
+        "skipped": case.status == "skipped",
+        "new": any(verdict.state == "new" for verdict in verdicts),
+        "noisy": any((verdict.noise or 0) > NOISY for verdict in verdicts),
+    }
+    return {tag for tag, held in holds.items() if held}

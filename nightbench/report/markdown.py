@@ -1,0 +1,99 @@
+"""The report in Markdown, for Prefect's artifacts and GitHub's step summary."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+
+from nightbench.records import Run
+from nightbench.report import wording
+from nightbench.report.digest import Digest, Group, Item, digest, event_line, history_line
+from nightbench.report.logs import LogReader, no_logs
+
+SIZE_LIMIT = 900_000  # bytes; GitHub drops a step summary of more than 1 MiB
+
+# `:`, `@` and the dot of `www.` would start an emoji, a mention or a link; `$` a formula.
+_MARKUP = re.compile(r"[\\`*\[\]|~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)(?!\d)|(?<=www)\.|#", re.I)
+
+
+def render(run: Run, read_log: LogReader = no_logs) -> str:
+    blocks, size = [], 0
+    for block in _blocks(digest(run), read_log):
+        size += len(block.encode())
+        if size > SIZE_LIMIT:
+            blocks.append("\n\nThe rest is left out for its size. The HTML report has all of it.\n")
+            break
+        blocks.append(block)
+    return "".join(blocks).rstrip() + "\n"
+
+
+def text(value: str) -> str:
+    """Text that no Markdown reader takes for markup. It must not start a line."""
+    return html.escape(_MARKUP.sub(r"\\\g<0>", wording.one_line(value)), quote=False)
+
+
+def _fenced(value: str, language: str) -> str:
+    longest = max(map(len, re.findall("`+", value)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}{language}\n{wording.printable(value)}\n{fence}\n\n"
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(map(text, cells))} |\n"
+
+
+def _header(*titles: str) -> str:
+    return _row(titles) + "|" + " --- |" * len(titles) + "\n"
+
+
+def _blocks(found: Digest, read_log: LogReader) -> Iterator[str]:
+    run = found.run
+    yield f"# {text(found.headline)}\n\n{text(found.tally)}.\n\n"
+    where = f"{run.config} on {run.environment.host or 'an unknown host'}"
+    yield f"Run {text(run.id)} of {text(where)}, {wording.minute(run.started)}.\n\n"
+    for title, entries in (("Problems", found.problems), ("Improvements", found.good_news)):
+        yield f"## {title}\n\n" if entries else ""
+        for entry in entries:
+            yield _group(entry, run) if isinstance(entry, Group) else _item(entry, run, read_log)
+    for notice in found.notices:
+        yield f"> Note: {text(notice)}\n\n"
+    if changed := run.findings.differences:
+        yield f"Changed since the previous run: {text(wording.differences(changed))}.\n\n"
+    yield "## All cases\n\n"
+    yield _header("Case", "Ran on", "Status", "Metric", "Value", "Change", "Noise", "Verdict")
+    for case in run.cases:
+        ran_on = ", ".join(filter(None, (case.backend, case.device)))
+        status = "passed (flaky)" if case.flaky and case.status == "passed" else case.status
+        if not case.measurements:
+            yield _row((case.id, ran_on, status, "", "", "", "", case.reason or ""))
+        for m in case.measurements:
+            value = wording.quantity(wording.tonight(m), m.unit)
+            verdict = m.verdict
+            judged = wording.signed(verdict.change), wording.noise(verdict.noise)
+            yield _row((case.id, ran_on, status, m.metric, value, *judged, wording.state(verdict)))
+
+
+def _item(item: Item, run: Run, read_log: LogReader) -> str:
+    lines = [f"**Reason:** {text(reason)}" for reason in item.reasons]
+    lines += [f"**History:** {text(line)}" for line in [history_line(item, run)] if line]
+    lines += [f"**Note:** {text(note)}" for note in item.notes]
+    lines += [f"**Log:** {text(item.log)}"] if item.log else []
+    block = f"### {item.kind.capitalize()}: {text(item.case.id)}\n\n"
+    block += "".join(f"- {line}\n" for line in lines) + "\n"
+    if item.log and not item.shifted and (tail := read_log(item.log)):
+        block += _fenced(tail, "text")
+    if commands := "\n".join(filter(None, (item.case.reproduce, item.accept))):
+        block += _fenced(commands, "sh")
+    return block
+
+
+def _group(group: Group, run: Run) -> str:
+    rows = [
+        (i.kind, i.case.id, "; ".join([*i.reasons, *i.notes]), i.log or "", i.case.reproduce or "")
+        for i in group.items
+    ]
+    return (
+        f"### {wording.event(group.event)}\n\n{text(event_line(group.event, run))}\n\n"
+        + _header("Verdict", "Case", "Reason", "Log", "Reproduce")
+        + "".join(map(_row, rows))
+        + "\n"
+    )

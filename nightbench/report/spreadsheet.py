@@ -1,0 +1,89 @@
+"""CSV: a row for each measurement, and one for each case without any. `import` reads it back."""
+
+import csv
+import io
+
+from nightbench.records import Case, Measurement, Run
+from nightbench.report import wording
+from nightbench.report.digest import Item, digest
+
+COLUMNS = (
+    *("case", "name", "suite", "status", "flaky", "metric", "value", "unit", "better", "spread"),
+    *("verdict", "excused", "baseline", "change", "noise", "since", "environment_changes"),
+    *("reason", "log", "reproduce", "backend", "device", "device_count", "workload_version"),
+    *("run", "started", "host", "driver", "commit"),
+)
+
+Cells = dict[str, str | float | None]
+
+
+def render(run: Run) -> str:
+    """Problems come first, worst first."""
+    items: dict[str, Item] = {}
+    for item in digest(run).items:
+        items.setdefault(item.case.id, item)
+    cases = {item.case.id: item.case for item in items.values()} | {c.id: c for c in run.cases}
+    out = io.StringIO()
+    writer = csv.DictWriter(out, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for case in cases.values():
+        shared = _case_cells(run, case, items.get(case.id))
+        for cells in [_measurement_cells(m) for m in case.measurements] or [{}]:
+            writer.writerow({key: _inert(value) for key, value in (shared | cells).items()})
+    return out.getvalue()
+
+
+def _inert(value: str | float | None) -> str | float | None:
+    """A spreadsheet runs a cell that starts as a formula does; an apostrophe keeps it text."""
+    if not isinstance(value, str):
+        return value
+    text = wording.one_line(value)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "'")) else text
+
+
+def _case_cells(run: Run, case: Case, item: Item | None) -> Cells:
+    breakage = run.findings.breakages.get(case.id)
+    return {
+        "case": case.id,
+        "name": case.name,
+        "suite": case.suite,
+        "status": case.status,
+        "flaky": str(case.flaky).lower(),
+        "since": breakage.since.started.isoformat() if breakage else None,
+        "environment_changes": wording.differences(breakage.differences) if breakage else None,
+        "reason": case.reason,
+        "log": item.log if item else next((a.log for a in reversed(case.attempts)), None),
+        "reproduce": case.reproduce,
+        "backend": case.backend,
+        "device": case.device,
+        "device_count": case.device_count,
+        "workload_version": case.version,
+        "run": run.id,
+        "started": run.started.isoformat(),
+        "host": run.environment.host,
+        "driver": run.environment.driver,
+        "commit": run.environment.commit,
+    }
+
+
+def _measurement_cells(measurement: Measurement) -> Cells:
+    verdict = measurement.verdict
+    shifted: Cells = {}
+    if verdict.since:
+        shifted = {
+            "since": verdict.since.started.isoformat(),
+            "environment_changes": wording.differences(verdict.differences),
+            "reason": wording.shift(measurement),
+        }
+    return shifted | {
+        "metric": measurement.metric,
+        "value": wording.tonight(measurement),
+        "unit": measurement.unit,
+        "better": measurement.better,
+        "spread": measurement.spread,
+        "verdict": verdict.state,
+        "excused": verdict.excused,
+        "baseline": verdict.baseline,
+        "change": verdict.change,
+        "noise": verdict.noise,
+    }

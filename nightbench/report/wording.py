@@ -1,0 +1,135 @@
+"""Numbers and verdicts in words, the same in every format."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from nightbench.records import Measurement, Verdict
+from nightbench.records.history import is_time, result_of, value_of
+from nightbench.records.verdict import Difference, Event, Mute, NightRef
+from nightbench.verdict.replay import WARM_UP
+
+# What a terminal would obey, XML cannot hold, or would reverse the text around it.
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_DIFFERENCES_SHOWN = 8
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def number(value: float) -> str:
+    """Four significant digits, with no exponent in the range that people read."""
+    if 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
+
+
+def quantity(value: float, unit: str) -> str:
+    return f"{number(value)} {unit}".rstrip()
+
+
+def percent(fraction: float) -> str:
+    return f"{abs(fraction):,.0%}" if abs(fraction) >= 0.9995 else f"{abs(fraction):.1%}"
+
+
+def signed(fraction: float | None) -> str:
+    if fraction is None:
+        return ""
+    return ("" if abs(fraction) < 0.0005 else "+" if fraction > 0 else "-") + percent(fraction)
+
+
+def noise(fraction: float | None) -> str:
+    return "" if fraction is None else f"±{percent(fraction)}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}" if amount == 1 else f"{amount:,} {noun}s"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d}"
+
+
+def minute(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def since(first: NightRef, run: str) -> str:
+    return "new in this run" if first.run == run else f"since {day(first.started)} (run {first.run})"
+
+
+def tonight(measurement: Measurement) -> float:
+    """The value that joins the history: the median over processes, if there were several."""
+    return value_of(result_of(measurement))
+
+
+def state(verdict: Verdict) -> str:
+    if verdict.state == "new" and verdict.nights:
+        return f"new ({verdict.nights}/{WARM_UP})"
+    if verdict.excused and verdict.state in ("suspect", "regressed"):
+        return f"{verdict.state} ({verdict.excused})"
+    return verdict.state
+
+
+def shift(measurement: Measurement) -> str:
+    """As in: time is 12.0% slower: 1.12 ms, against a baseline of 1 ms (noise ±0.4%)."""
+    verdict, unit = measurement.verdict, measurement.unit
+    value = tonight(measurement) if verdict.value is None else verdict.value
+    now = quantity(value, unit)
+    if verdict.limit is not None:
+        side = "above" if value > verdict.limit else "below"
+        return f"{measurement.metric} is {now}, {side} the limit of {quantity(verdict.limit, unit)}"
+    if verdict.baseline is None:
+        return f"{measurement.metric} is {now}"
+    words = ("slower", "faster") if is_time(unit) else ("higher", "lower")
+    size = "" if verdict.change is None else f"{percent(verdict.change)} "
+    verb = "has drifted" if verdict.cause == "drift" else "is"
+    scatter = "" if verdict.noise is None else f" (noise {noise(verdict.noise)})"
+    return (
+        f"{measurement.metric} {verb} {size}{words[value < verdict.baseline]}: {now}, "
+        f"against a baseline of {quantity(verdict.baseline, unit)}{scatter}"
+    )
+
+
+def evidence(measurement: Measurement) -> str | None:
+    """What measuring again gave, and whether a regression seems to be ending."""
+    sentences = []
+    if isinstance(result := result_of(measurement), list):
+        values = ", ".join(map(number, result))
+        sentences.append(f"In {len(result)} separate processes: {values} {measurement.unit}".strip())
+    if measurement.verdict.recovering:
+        now = quantity(tonight(measurement), measurement.unit)
+        sentences.append(f"This run was back to normal at {now}; that must hold to clear it")
+    return ". ".join(sentences) + "." if sentences else None
+
+
+def fact(value: str | None) -> str:
+    """A commit is cut to the length that people paste."""
+    return "none" if value is None else re.sub(r"\b([0-9a-f]{12})[0-9a-f]{28}\b", r"\1", value)
+
+
+def differences(found: Sequence[Difference]) -> str:
+    shown = [f"{d.what} {fact(d.before)} -> {fact(d.after)}" for d in found[:_DIFFERENCES_SHOWN]]
+    hidden = len(found) - len(shown)
+    return "; ".join([*shown, *([f"and {hidden} more"] if hidden else [])])
+
+
+def event(found: Event) -> str:
+    size = "" if found.size is None else f", typically by {percent(found.size)}"
+    return f"{len(found.cases):,} of {found.judged:,} cases got {found.direction} together{size}"
+
+
+def no_cause(found: Event) -> str:
+    guess = ", so the host may be slow" if found.direction == "worse" else ""
+    return f"Nothing changed in the environment{guess}."
+
+
+def mute(found: Mute) -> str:
+    return f"Muted until {found.until} by {found.who}: {found.reason}"
