@@ -1,9 +1,9 @@
 """What a person decided about some cases. Decisions are only ever added, never changed."""
 
-from datetime import date, datetime
+from datetime import date
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from nightbench.records.base import Record
 
@@ -14,6 +14,6 @@ class Decision(Record):
     pattern: str  # a glob for the ids or names of cases
     reason: str
     who: str
-    when: datetime
+    when: AwareDatetime
     until: date | None = None  # of a mute: its last day, in UTC
     series: list[str] = []  # of an acceptance: the keys that the pattern matched at the time

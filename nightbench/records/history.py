@@ -30,6 +30,7 @@ class Subject(TypedDict):
     name: str
     metric: str
     better: Better
+    backend: str
     device: str | None
 
 
@@ -81,7 +82,6 @@ class Series:
 class History:
     nights: list[Night] = field(default_factory=list)  # oldest first
     series: dict[str, Series] = field(default_factory=dict)  # by `series_key`
-    warnings: list[str] = field(default_factory=list)
 
     def of(self, key: str, unit: str) -> Series:
         return self.series[key].in_unit(unit) if key in self.series else Series(unit)

@@ -58,6 +58,7 @@ class Group:
 class Digest:
     run: Run
     headline: str
+    faults: list[str]  # why the run did not pass, apart from its cases
     tally: str
     statuses: Counter[str]
     problems: list[Item | Group]
@@ -73,6 +74,7 @@ def digest(run: Run) -> Digest:
     return Digest(
         run=run,
         headline=_headline(run, items),
+        faults=_faults(run),
         tally=_tally(run, statuses),
         statuses=statuses,
         problems=[entry for entry in entries if entry.kind != "improved"],
@@ -170,17 +172,21 @@ def _grouped(items: list[Item], events: list[Event]) -> list[Item | Group]:
     return sorted([*(group for group in groups if group.items), *alone], key=lambda e: e.rank)
 
 
+def _faults(run: Run) -> list[str]:
+    if run.status in ("passed", "running"):
+        return []
+    reasons = (run.reason or run.status).split("; ")
+    return [reason for reason in reasons if not reason.endswith(("did not pass", "regressed"))]
+
+
 def _headline(run: Run, items: list[Item]) -> str:
     kinds = Counter("muted" if i.rank[0] and i.kind != "improved" else i.kind for i in items)
     broken = sum(kinds[kind] for kind in BROKEN)
     parts = [
         *([f"{wording.count(broken, 'case')} did not pass"] if broken else []),
         *([wording.count(kinds["regressed"], "regression")] if kinds["regressed"] else []),
+        *_faults(run),
     ]
-    if run.status != "passed":
-        # The run's own reason adds what no case shows, such as a required suite that was skipped.
-        reasons = (run.reason or "").split("; ")
-        parts += [r for r in reasons if r and not r.endswith(("did not pass", "regressed"))]
     lesser = ("suspect", "flaky", "muted", "improved")
     parts += [f"{kinds[kind]:,} {kind}" for kind in lesser if kinds[kind]]
     if not parts and run.status == "passed":

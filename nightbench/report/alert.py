@@ -1,0 +1,41 @@
+"""The one message of a night: short enough for a chat, and only if a person must act."""
+
+from nightbench.records import Run
+from nightbench.report import wording
+from nightbench.report.digest import BROKEN, Group, Item, digest, event_line, history_line
+
+_SHOWN = 5
+
+
+def message(run: Run, upload_error: str | None = None) -> tuple[str, str] | None:
+    """The title and the body. Someone who starts a partial run is already watching it."""
+    found = digest(run)
+    urgent = [entry for entry in found.problems if _is_urgent(entry)]
+    if not run.joins_history or not (urgent or found.faults or upload_error):
+        return None
+    lines = [found.tally, *(f"- {_line(entry, run)}" for entry in urgent[:_SHOWN])]
+    if len(urgent) > _SHOWN:
+        lines.append(f"- and {len(urgent) - _SHOWN:,} more")
+    if upload_error:
+        lines.append(f"Not uploaded: {upload_error}. `nightbench sync` finishes the job.")
+    lines.append(f"Full report: nightbench report {run.id}")
+    title = f"{run.config} on {run.environment.host}: {found.headline}"
+    return _quiet(title), "\n".join(map(_quiet, lines))
+
+
+def _is_urgent(entry: Item | Group) -> bool:
+    items = entry.items if isinstance(entry, Group) else [entry]
+    return any(item.kind in (*BROKEN, "regressed") and not item.muted for item in items)
+
+
+def _line(entry: Item | Group, run: Run) -> str:
+    if isinstance(entry, Group):
+        confirmed = f"{entry.event.confirmed:,} confirmed"
+        return f"{wording.event(entry.event)}, {confirmed}. {event_line(entry.event, run)}"
+    reason = entry.reasons[0][:200].rstrip(".")
+    return f"{entry.case.id} {entry.kind}: {reason}. {history_line(entry, run) or ''}"
+
+
+def _quiet(line: str) -> str:
+    """A log that says @everyone must not wake everyone."""
+    return wording.one_line(line).replace("@", "@\u200b")
