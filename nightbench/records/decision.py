@@ -10,7 +10,7 @@ from nightbench.records.base import Record
 
 class Decision(Record):
     schema_version: Literal[1] = Field(default=1, alias="schema")
-    kind: Literal["accept", "mute", "unmute"]
+    kind: Literal["accept", "mute"]
     pattern: str  # a glob for the ids or names of cases
     reason: str
     who: str

@@ -32,6 +32,7 @@ class Subject(TypedDict):
     better: Better
     backend: str
     device: str | None
+    thresholds: dict[str, float]
 
 
 class Contents(TypedDict):
@@ -96,13 +97,24 @@ class History:
             for night, ended in keys.items()
             for subjects in [night.contents()["subjects"]]
             for key in ended
+            if key in subjects
         }
-        return {key: found[key] for key in self.series}
+        return {key: found[key] for key in self.series if key in found}
+
+    def cases(self) -> dict[str, str]:
+        """The name of each case by its id. One that never gave a value is known by its id alone."""
+        latest = {night.lane: night for night in self.nights}.values()
+        names = {case: case for night in latest for case in night.contents()["statuses"]}
+        return names | {subject["case"]: subject["name"] for subject in self.subjects().values()}
 
 
 def matches(pattern: str, *texts: str) -> bool:
     """A name with brackets in it matches itself, though as a glob it would not."""
     return any(text == pattern or fnmatchcase(text, pattern) for text in texts)
+
+
+def matches_case(pattern: str, case: str, name: str) -> bool:
+    return matches(pattern, case, case.partition("/")[2], name)
 
 
 def is_time(unit: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
@@ -46,6 +46,7 @@ class Verdict(Record):
     last_good: NightRef | None = None  # the night before that
     differences: list[Difference] = []  # between those two
     recovering: bool = False  # still regressed, though tonight was good
+    thresholds: dict[str, float] = {}  # those that the config gave, as arguments of `judge`
     excused: Literal["muted", "informational"] | None = None
 
     @property
@@ -84,7 +85,7 @@ class Findings(Record):
     differences: list[Difference] = []  # since then
 
 
-def _fraction(value: Any) -> Any:
+def read_percentage(value: object) -> float:
     """A bare 0.5 could mean half or half a percent, so the sign is required."""
     match = re.fullmatch(r"(\d+(?:[.,]\d+)?|\.\d+) *%", str(value).strip())
     if not match:
@@ -94,7 +95,7 @@ def _fraction(value: Any) -> Any:
 
 Percentage = Annotated[
     float,
-    BeforeValidator(_fraction),
+    BeforeValidator(read_percentage),
     Field(le=100),
     WithJsonSchema({"type": "string", "pattern": r"^[0-9.,]+ *%$"}),
 ]

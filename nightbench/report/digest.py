@@ -70,7 +70,7 @@ class Digest:
 def digest(run: Run) -> Digest:
     items = sorted((i for case in run.cases for i in _items(case, run)), key=lambda i: i.rank)
     entries = _grouped(items, run.findings.events)
-    statuses = Counter[str](case.status for case in run.cases)
+    statuses = Counter("unfinished" if _unfinished(c, run) else c.status for c in run.cases)
     return Digest(
         run=run,
         headline=_headline(run, items),
@@ -105,8 +105,13 @@ def event_line(event: Event, run: Run) -> str:
     return f"{when[0].upper()}{when[1:]}. {cause or wording.no_cause(event)}"
 
 
+def _unfinished(case: Case, run: Run) -> bool:
+    """A run that has not reached its end holds such a case as an error with no attempt."""
+    return run.status in ("running", "interrupted") and case.status == "error" and not case.attempts
+
+
 def _items(case: Case, run: Run) -> list[Item]:
-    if case.status == "skipped":
+    if case.status == "skipped" or _unfinished(case, run):
         return []
     measuring = [attempt for attempt in case.attempts if attempt.purpose == "measure"]
     deciding = case.attempts if case.status in BROKEN else measuring
@@ -196,11 +201,11 @@ def _headline(run: Run, items: list[Item]) -> str:
 
 
 def _tally(run: Run, statuses: Counter[str]) -> str:
-    ran = len(run.cases) - statuses["skipped"]
+    ran = len(run.cases) - statuses["skipped"] - statuses["unfinished"]
     found = [f"{statuses[s]:,} {s}" for s in ("passed", *BROKEN) if statuses[s]]
-    skipped = f"; {statuses['skipped']:,} skipped" if statuses["skipped"] else ""
+    rest = "".join(f"; {statuses[s]:,} {s}" for s in ("skipped", "unfinished") if statuses[s])
     reported = f"{ran:,} reported" + (f": {', '.join(found)}" if found else "")
-    return f"{wording.count(len(run.cases), 'case')} planned, {reported}{skipped}"
+    return f"{wording.count(len(run.cases), 'case')} planned, {reported}{rest}"
 
 
 def _notices(run: Run) -> list[str]:

@@ -153,6 +153,7 @@ def _contents(run: Run) -> Contents:
                 better=m.better,
                 backend=case.backend,
                 device=case.device,
+                thresholds=m.verdict.thresholds,
             )
             for case in run.cases
             for m in case.measurements

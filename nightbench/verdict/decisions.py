@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from nightbench.records.decision import Decision
-from nightbench.records.history import Night, matches
+from nightbench.records.history import Night, matches_case
 from nightbench.records.verdict import Mute
 
 
@@ -26,10 +26,8 @@ def accepted_night(decision: Decision, nights: Sequence[Night]) -> int:
 def mute_of(case: str, name: str, decisions: Sequence[Decision], moment: datetime) -> Mute | None:
     """The latest decision about a case counts, so a mute can be shortened or lifted."""
     for decision in reversed(decisions):
-        if decision.kind == "accept" or not matches(decision.pattern, case, name):
-            continue
-        if decision.until is None:
-            return None
-        if moment.astimezone(UTC).date() <= decision.until:
+        if decision.until and matches_case(decision.pattern, case, name):
+            if moment.astimezone(UTC).date() > decision.until:
+                return None
             return Mute(until=decision.until, reason=decision.reason, who=decision.who)
     return None

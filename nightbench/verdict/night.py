@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from math import isfinite
-from typing import Any, Literal
+from typing import Literal
 
-from nightbench.records import Case, Measurement, Run, Verdict, series_key
+from nightbench.records import Better, Case, Measurement, Run, Verdict, series_key
 from nightbench.records.decision import Decision
-from nightbench.records.history import History, Night, Result, matches, result_of
+from nightbench.records.history import History, Night, Result, matches, matches_case, result_of
 from nightbench.records.verdict import Breakage, Findings, Threshold
 from nightbench.verdict.decisions import acceptances, accepted_night, mute_of
 from nightbench.verdict.differences import as_night, between
-from nightbench.verdict.events import counts, find_events
+from nightbench.verdict.events import find_events
 from nightbench.verdict.series import Judgement, judge
 
 _ARGUMENTS = {"min_change": "min_change", "drift": "drift", "min": "minimum", "max": "maximum"}
@@ -67,14 +67,13 @@ class RunJudge:
         key = series_key(case, measurement.metric)
         series = self._history.of(key, measurement.unit)
         settings = settings_for(case, measurement.metric, thresholds)
-        results: list[Result] = [*series.results, result_of(measurement)]
         accepted = [accepted_night(each, series.nights) for each in self._accepted.get(key, ())]
-        judgement = judge(results, measurement.better, accepted=accepted, **settings)
+        nights, results = [*series.nights, self._tonight], [*series.results, result_of(measurement)]
+        verdict = judge_series(case.id, nights, results, measurement.better, accepted, settings)
         excused: Literal["muted", "informational"] | None = None
         if measurement.informational or muted:
             excused = "informational" if measurement.informational else "muted"
-        verdict = to_verdict(judgement, [*series.nights, self._tonight], case.id)
-        return verdict.replace(excused=excused, limit=_broken_limit(judgement, settings))
+        return verdict.replace(excused=excused)
 
     def _breakage(self, case: Case, lane: Sequence[Night]) -> Breakage:
         first = self._tonight
@@ -89,8 +88,16 @@ class RunJudge:
         return Breakage(since=first.ref)
 
 
-def to_verdict(judgement: Judgement, nights: Sequence[Night], case: str) -> Verdict:
-    """Name the nights that a judgement counts, and say what differs between them."""
+def judge_series(
+    case: str,
+    nights: Sequence[Night],
+    results: Sequence[Result],
+    better: Better,
+    accepted: Sequence[int],
+    settings: dict[str, float],
+) -> Verdict:
+    """Judge the last result, name the nights around a shift, and say what differs between them."""
+    judgement = judge(results, better, accepted=accepted, **settings)
     first = None if judgement.first is None else nights[judgement.first]
     before = None if judgement.last_before is None else nights[judgement.last_before]
     return Verdict(
@@ -107,6 +114,8 @@ def to_verdict(judgement: Judgement, nights: Sequence[Night], case: str) -> Verd
         last_good=before.ref if before else None,
         differences=between(before, first, case) if before and first else [],
         recovering=judgement.recovering,
+        limit=_broken_limit(judgement, settings),
+        thresholds=settings,
     )
 
 
@@ -117,37 +126,22 @@ def relative_change(before: float | None, after: float | None) -> float | None:
     return change if isfinite(change) else None
 
 
-def settings_for(case: Case, metric: str, thresholds: Sequence[Threshold]) -> dict[str, Any]:
+def settings_for(case: Case, metric: str, thresholds: Sequence[Threshold]) -> dict[str, float]:
     """The arguments for `judge`."""
     return {
         argument: value
         for threshold in thresholds
-        if matches(threshold.cases, case.id, case.name) and matches(threshold.metric, metric)
+        if matches_case(threshold.cases, case.id, case.name) and matches(threshold.metric, metric)
         for key, argument in _ARGUMENTS.items()
         if (value := getattr(threshold, key)) is not None
     }
 
 
-def needs_confirming(case: Case, run: Run) -> bool:
-    """Whether more processes could change a verdict: one that is new tonight, or ending."""
-    return not case.carried_from and any(
-        counts(measurement, case)
-        and not verdict.excused
-        and (
-            verdict.state == "suspect"
-            or verdict.recovering
-            or (verdict.state == "regressed" and verdict.since and verdict.since.run == run.id)
-        )
-        for measurement in case.measurements
-        for verdict in [measurement.verdict]
-    )
-
-
-def _broken_limit(judgement: Judgement, settings: dict[str, Any]) -> float | None:
+def _broken_limit(judgement: Judgement, settings: dict[str, float]) -> float | None:
     if judgement.cause != "limit" or judgement.value is None:
         return None
     too_low = "minimum" in settings and judgement.value < settings["minimum"]
-    return float(settings["minimum" if too_low else "maximum"])
+    return settings["minimum" if too_low else "maximum"]
 
 
 def _follow_source(measurement: Measurement, verdicts: dict[str, Verdict]) -> Measurement:

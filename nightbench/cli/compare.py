@@ -1,0 +1,40 @@
+"""`nightbench compare`"""
+
+from typing import Annotated
+
+import typer
+
+from nightbench.cli.common import JsonFlag, StoreOption, print_json, warn
+from nightbench.errors import InputError
+
+
+def compare(
+    run_a: Annotated[str, typer.Argument(metavar="RUN_A", help="An id, its start, or `latest`.")],
+    run_b: Annotated[str, typer.Argument(metavar="RUN_B")],
+    min_change: Annotated[
+        str, typer.Option(metavar="PERCENT", help="The least change that counts.")
+    ] = "2%",
+    store: StoreOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Put two runs side by side. Exits 1 if B is worse than A."""
+    from nightbench.records.verdict import read_percentage
+    from nightbench.report import comparison
+    from nightbench.store.objects import store_url
+    from nightbench.store.runs import Runs
+    from nightbench.verdict.compare import compare as compare_runs
+
+    try:
+        least = read_percentage(min_change)
+    except ValueError as error:
+        raise InputError(f"--min-change: {error}") from None
+    runs = Runs(store_url(store))
+    try:
+        found = compare_runs(runs.find(run_a), runs.find(run_b), least)
+    finally:
+        warn(runs.warnings)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        print(comparison.render(found))
+    raise typer.Exit(int(found.is_worse))

@@ -1,0 +1,95 @@
+"""Series over time, for `nightbench history`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nightbench.records.decision import Decision
+from nightbench.records.history import value_of
+from nightbench.report import wording
+from nightbench.report.terminal import table
+from nightbench.verdict.differences import between
+from nightbench.verdict.standing import Standing
+
+IN_FULL = 4  # series that get a table of their nights; more get a line each
+_BARS = "▁▂▃▄▅▆▇█"
+_SPARK = 30  # nights
+
+
+def render(standings: Sequence[Standing], last: int) -> str:
+    if len(standings) <= IN_FULL:
+        return "\n\n".join(_in_full(standing, last) for standing in standings)
+    columns = ("Case", "Metric", "Ran on", "Nights", "Latest", "Change", "Trend", "Verdict")
+    overview = table(columns, [_overview(standing, last) for standing in standings])
+    return f"{overview}\nNarrow the glob, or give --metric, to see each night of a series."
+
+
+def document(standings: Sequence[Standing], last: int | None) -> dict[str, Any]:
+    return {"series": [_as_json(standing, last) for standing in standings]}
+
+
+def describe(decision: Decision) -> str:
+    what = f"Muted until {decision.until}" if decision.until else "Accepted"
+    return f"{what} by {decision.who} on {wording.minute(decision.when)}: {decision.reason}"
+
+
+def _ran_on(standing: Standing) -> str:
+    return f"{standing.subject['backend']}, {standing.subject['device'] or 'unknown device'}"
+
+
+def _overview(standing: Standing, last: int) -> list[object]:
+    series, verdict = standing.series, standing.verdict()
+    values = [value_of(result) / 2 for result in series.results[-min(last, _SPARK) :]]
+    low = min(values)
+    span = max(max(values) - low, abs(low) * 0.05) or 1  # or a steady series would look wild
+    return [
+        standing.subject["case"],
+        standing.subject["metric"],
+        _ran_on(standing),
+        len(series.nights),
+        wording.quantity(value_of(series.results[-1]), series.unit),
+        wording.signed(verdict.change),
+        "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values),
+        wording.state(verdict),
+    ]
+
+
+def _in_full(standing: Standing, last: int) -> str:
+    subject, series = standing.subject, standing.series
+    rows = []
+    for index in range(len(series.nights))[-last:]:
+        night, value = series.nights[index], value_of(series.results[index])
+        verdict = standing.verdict(index + 1)
+        changed = between(series.nights[index - 1], night) if index else []
+        rows.append(
+            [
+                wording.minute(night.started),
+                night.run,
+                wording.quantity(value, series.unit),
+                "" if verdict.baseline is None else wording.number(verdict.baseline),
+                verdict.state,
+                wording.differences(changed).replace("; ", "\n"),
+            ]
+        )
+    title = f"{subject['case']}: {subject['metric']} ({subject['better']} is better)"
+    lines = [
+        wording.one_line(f"{title}; {_ran_on(standing)}; {wording.count(len(series.nights), 'night')}"),
+        table(("Night", "Run", "Value", "Baseline", "Verdict", "Changed"), rows),
+        *(wording.one_line(describe(decision)) for decision in standing.decisions),
+    ]
+    return "\n".join(lines)
+
+
+def _as_json(standing: Standing, last: int | None) -> dict[str, Any]:
+    series = standing.series
+    nights = [
+        {"run": night.run, "started": night.started.isoformat(), "value": value_of(result)}
+        for night, result in zip(series.nights, series.results, strict=True)
+    ]
+    return {
+        "key": standing.key,
+        **standing.subject,
+        "unit": series.unit,
+        "verdict": standing.verdict().model_dump(mode="json"),
+        "nights": nights[-last:] if last else nights,
+        "decisions": [d.model_dump(mode="json", exclude={"series"}) for d in standing.decisions],
+    }
