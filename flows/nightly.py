@@ -1,19 +1,22 @@
-"""The nightly flow: plan, build, measure, parse, report, upload."""
+"""The nightly flow: plan, build, measure, parse, judge, report, upload, alert."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from nightbench.errors import StoreError
 from nightbench.flows.cases import run_cases
 from nightbench.flows.progress import FlowLog
+from nightbench.flows.verdict import reach_verdict
 from nightbench.interpret import bare_record
 from nightbench.night import Listener, Night, Order
 from nightbench.planning import Plan
 from nightbench.records import Run
+from nightbench.tasks.alert import announce
 from nightbench.tasks.build import Builder
 from nightbench.tasks.job import Job
 from nightbench.tasks.plan import plan_night
-from nightbench.tasks.report import report
+from nightbench.tasks.report import PAGE, report
 from nightbench.tasks.upload import upload
 
 
@@ -21,6 +24,7 @@ from nightbench.tasks.upload import upload
 class Ending:
     run: Run
     upload_error: str | None = None
+    page: Path | None = None
 
 
 def conduct(make_plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -> Ending:
@@ -29,13 +33,14 @@ def conduct(make_plan: Callable[[], Plan], order: Order, listeners: list[Listene
     with night.running():
         jobs = _prepare(night)
         run_cases(night, jobs, night.finish)
-        run = report(night, night.run)
+        run = report(night, reach_verdict(night, jobs))
+    upload_error = None
     try:
         if order.store:
             upload(night)
     except StoreError as error:
-        return Ending(run, str(error))
-    return Ending(run)
+        upload_error = str(error)
+    return Ending(announce(night, run, upload_error), upload_error, night.folder.path / PAGE)
 
 
 def _prepare(night: Night) -> list[Job]:

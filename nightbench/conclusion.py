@@ -7,7 +7,8 @@ from nightbench.records import Case, Run
 
 def needs_another_look(case: Case) -> bool:
     """The cases that `--rerun-failed` runs."""
-    slower = any(m.verdict.state in ("suspect", "regressed") for m in case.measurements)
+    judged = [m.verdict for m in case.measurements if not m.informational]
+    slower = any(verdict.state in ("suspect", "regressed") for verdict in judged)
     return slower or case.status not in ("passed", "skipped")
 
 
@@ -22,9 +23,8 @@ def _faults(run: Run) -> list[str]:
     faults = []
     if bad := Counter(case.status for case in ran if case.status != "passed").total():
         faults.append(f"{bad} of {len(ran)} cases did not pass")
-    measurements = [m for case in ran for m in case.measurements if not m.informational]
-    if regressed := sum(m.verdict.state == "regressed" for m in measurements):
-        faults.append(f"{regressed} series regressed")
+    if regressed := sum(any(m.verdict.fails for m in case.measurements) for case in ran):
+        faults.append(f"{regressed} of {len(ran)} cases regressed")
     suites = {case.suite for case in ran}
     faults += [
         f"the required suite {s} was skipped" for s in run.required_suites if s not in suites

@@ -29,7 +29,9 @@ def announce(night: Night, run: Run, upload_error: str | None) -> Run:
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         steps["the step summary was not written"] = partial(_append, Path(summary), text)
     # Last, since it waits for over a minute if the server is down.
-    steps["the Prefect artifact was not created"] = partial(_publish, run, text)
+    steps["the Prefect artifact was not created"] = partial(
+        publish, f"report-{run.config}", text, f"The verdict of run {run.id}"
+    )
     warnings = []
     for failure, step in steps.items():
         try:
@@ -50,7 +52,7 @@ def _append(path: Path, text: str) -> None:
         file.write(text)
 
 
-def _publish(run: Run, text: str) -> None:
-    # One key for each config, so that the UI keeps its reports together.
-    key = re.sub(r"[^a-z0-9]+", "-", f"report-{run.config}".lower()).strip("-")
-    create_markdown_artifact(text, key=key, description=f"The verdict of run {run.id}")
+def publish(name: str, text: str, description: str) -> None:
+    """The UI keeps the Markdown artifacts of one name together, as its versions."""
+    key = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    create_markdown_artifact(text, key=key, description=description)

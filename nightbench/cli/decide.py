@@ -117,7 +117,9 @@ def _day(text: str) -> date:
     try:
         return read_date(text.strip()).date()
     except ValueError:
-        raise InputError(f"--until: {text[:60]!r} is not a clear date; write it as YYYY-MM-DD") from None
+        raise InputError(
+            f"--until: {text[:60]!r} is not a clear date; write it as YYYY-MM-DD"
+        ) from None
 
 
 def _user() -> str:

@@ -12,18 +12,18 @@ from nightbench.errors import InputError, StoreError
 
 
 class Direction(StrEnum):
-    lower = "lower"
-    higher = "higher"
+    LOWER = "lower"
+    HIGHER = "higher"
 
 
 class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
+    DMY = "dmy"
+    MDY = "mdy"
 
 
 class Decimal(StrEnum):
-    point = "point"
-    comma = "comma"
+    POINT = "point"
+    COMMA = "comma"
 
 
 def import_history(
@@ -87,5 +87,5 @@ def import_history(
         for run in () if dry_run else fresh:
             runs.upload(RunFolder(run.id))
     except StoreError:
-        say(f"The nights are safe on this host. Upload them later: nightbench sync --store {runs.url}")
+        say(f"The nights are safe here. Upload them later: nightbench sync --store {runs.url}")
         raise

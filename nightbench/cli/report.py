@@ -3,16 +3,24 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nightbench.cli.common import JsonFlag, StoreOption, warn
 
+if TYPE_CHECKING:
+    from nightbench.records import Run
+    from nightbench.store.runs import Runs
+
 
 class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    JUNIT = "junit"
+    CSV = "csv"
     THEROCK = "therock"
 
 
@@ -24,23 +32,43 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a stored run."""
-    from nightbench.report import terminal, therock
     from nightbench.store.objects import store_url
     from nightbench.store.runs import Runs
 
     runs = Runs(store_url(store))
     try:
-        found = runs.find(run)
+        text = _render(runs, runs.find(run), form, as_json).rstrip("\n")
     finally:
         warn(runs.warnings)
-    if form is Format.THEROCK:
-        text = json.dumps(therock.payload(found), indent=2) if as_json else therock.render(found)
-    elif form is Format.JSON or as_json:
-        text = found.model_dump_json(indent=2)
-    else:
-        text = terminal.render(found)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(text + "\n", encoding="utf-8")
     else:
         print(text)
+
+
+def _render(runs: "Runs", run: "Run", form: Format, as_json: bool) -> str:
+    from nightbench.report import junit, markdown, spreadsheet, terminal, therock
+    from nightbench.report.logs import log_reader
+    from nightbench.store.local import RunFolder
+
+    if form is Format.THEROCK:
+        return json.dumps(therock.payload(run), indent=2) if as_json else therock.render(run)
+    if form is Format.JSON or as_json:
+        return run.model_dump_json(indent=2)
+    if form is Format.TABLE:
+        folder = RunFolder(run.id)
+        return terminal.render(run, folder.path if folder.exists else None)
+    if form is Format.CSV:
+        return spreadsheet.render(run)
+    logs = log_reader(runs, run.id)
+    if form is Format.MARKDOWN:
+        return markdown.render(run, logs)
+    if form is Format.JUNIT:
+        return junit.render(run, logs)
+
+    from nightbench.report import html
+    from nightbench.store.decisions import load_decisions
+    from nightbench.store.history import load_history
+
+    return html.render(run, load_history(runs, before=run.started), load_decisions(runs), logs)

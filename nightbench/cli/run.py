@@ -67,7 +67,10 @@ def run(
     warn(warning for warning in ending.run.warnings if warning not in plan.warnings)
     if as_json:
         print_json(ending.run.model_dump(mode="json"))
-    print(terminal.render(ending.run), file=sys.stderr if as_json else sys.stdout, flush=True)
+    text = terminal.render(ending.run, ending.page and ending.page.parent)
+    print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
+    if ending.page:
+        say(f"Report with charts: {ending.page}")
     if ending.upload_error:
         say(f"error: {ending.upload_error}")
         say(f"The run is safe on this host. Upload it later: nightbench sync --store {url}")

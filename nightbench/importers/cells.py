@@ -11,7 +11,9 @@ DateOrder = Literal["dmy", "mdy"]
 
 _NOTHING = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
-_GROUPED = r"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+_GROUPED = (
+    r"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+)
 _NUMBER = {
     "point": re.compile(_GROUPED.format(group=",", mark=".")),
     "comma": re.compile(_GROUPED.format(group=".", mark=",")),
@@ -99,7 +101,9 @@ def _day(text: str, order: DateOrder | None) -> datetime:
     elif re.fullmatch(r"\d{5}([.,]\d+)?", text):  # a date in a cell that is formatted as a number
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     elif re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", text):
-        return datetime.fromtimestamp(int(text) / 1000 if len(text) == 13 and text.isdigit() else float(text), UTC)
+        return datetime.fromtimestamp(
+            int(text) / 1000 if len(text) == 13 and text.isdigit() else float(text), UTC
+        )
     else:
         year, month, day = _with_named_month(text)
     return datetime(year + 2000 if year < 100 else year, month, day, tzinfo=UTC)

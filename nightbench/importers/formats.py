@@ -20,7 +20,9 @@ def read_rows(path: Path, options: Options, notes: list[str]) -> list[Row]:
     document = _without_ci_prefix(text)
     if script := _SCRIPT.match(document):
         # Keeping the newlines keeps the line numbers in messages right.
-        document = "\n" * script[0].count("\n") + document[script.end() :].rstrip().removesuffix(";")
+        document = "\n" * script[0].count("\n") + document[script.end() :].rstrip().removesuffix(
+            ";"
+        )
     is_json = bool(script or _JSON.match(document))
     first_lines = document.lstrip()[:4096].split("\n")[:5]
     if not is_json and _ROCFFT.search(text) and not _has_header(first_lines):

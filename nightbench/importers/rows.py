@@ -157,7 +157,9 @@ def _case(case_id: str, rows: list[Row], options: Options) -> Case:
         if row.status == "passed" and row.samples:
             metric = row.metric or ("time" if better_of(row.unit) == "lower" else "value")
             metrics.setdefault(metric, []).append(row)
-    status = "passed" if metrics else next((r.status for r in rows if r.status != "passed"), "error")
+    status = (
+        "passed" if metrics else next((r.status for r in rows if r.status != "passed"), "error")
+    )
     return Case(
         id=case_id,
         suite=case_id.partition("/")[0],

@@ -112,7 +112,9 @@ def _decimal(path: Path, table: Table) -> cells.Decimal | None:
 
 def _word(cell: str, meanings: dict[str, T], what: str) -> T | None:
     if cell and cell.lower() not in meanings:
-        raise ValueError(f"unknown {what} {cell[:60]!r}; {suggest(cell, map(str, set(meanings.values())))}")
+        raise ValueError(
+            f"unknown {what} {cell[:60]!r}; {suggest(cell, map(str, set(meanings.values())))}"
+        )
     return meanings.get(cell.lower())
 
 

@@ -96,7 +96,9 @@ def _table(path: Path, delimiter: str, header: Line, rows: list[Line]) -> Table:
         values = [ValueColumn(roles["value"], None, _split_unit(titles[roles["value"]])[1])]
     else:
         known = {name for names in _ROLES.values() for name in names} | {"", *_PASSED_OVER}
-        values = [ValueColumn(i, *_split_unit(t)) for i, t in enumerate(titles) if keys[i] not in known]
+        values = [
+            ValueColumn(i, *_split_unit(t)) for i, t in enumerate(titles) if keys[i] not in known
+        ]
     if not values or ("value" in roles and "case" not in roles):
         lacking = "case" if values else "value"
         raise InputError(f"{path}, line {number}: the header has no column named {lacking!r}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any, Literal
 
 from nightbench.documents import Document, Place
@@ -96,7 +97,7 @@ def _as_fft(row: Row, sub_test: str) -> Row:
         token, _, trials = rest.rpartition("_N_")
         words = [token, "N", trials]
     arguments = [f"--{flag}", *words[:1]]
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in pairwise(words):
         if not word[:1].isalpha() or (before == "precision" and word in _PRECISIONS):
             arguments.append(word)
         elif not word.endswith("ignore_runtime_failures"):

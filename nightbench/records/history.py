@@ -65,6 +65,10 @@ class Series:
     nights: list[Night] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
 
+    def before(self, run: str) -> "Series":
+        earlier = sum(night.run < run for night in self.nights)
+        return Series(self.unit, self.nights[:earlier], self.results[:earlier])
+
     def in_unit(self, unit: str) -> "Series":
         """Values that cannot be converted are dropped, or a new unit would look like a step."""
         if unit == self.unit:

@@ -32,7 +32,9 @@ def render(read: Sequence[Run], fresh: Sequence[Run], *, dry_run: bool) -> str:
     verb = "Would import" if dry_run else "Imported"
     known = len(read) - len(fresh)
     rest = f"; {wording.count(known, 'night')} had nothing new" if known else ""
-    return "\n".join([*lines, f"{verb} {wording.count(len(fresh), 'night')} of {len(series):,} series{rest}."])
+    return "\n".join(
+        [*lines, f"{verb} {wording.count(len(fresh), 'night')} of {len(series):,} series{rest}."]
+    )
 
 
 def warnings(read: Sequence[Run]) -> list[str]:
@@ -40,7 +42,8 @@ def warnings(read: Sequence[Run]) -> list[str]:
         case.id
         for run in read
         for case in run.cases
-        if case.measurements and (case.suite == "imported" or not case.device or case.backend == "unknown")
+        if case.measurements
+        and (case.suite == "imported" or not case.device or case.backend == "unknown")
     }
     if not adrift:
         return []
@@ -58,7 +61,9 @@ def _series(read: Sequence[Run]) -> list[dict[str, Any]]:
             for m in case.measurements:
                 subject = {"case": case.id, "metric": m.metric, "better": m.better}
                 ran_on = {"backend": case.backend, "device": case.device}
-                entry = found.setdefault(series_key(case, m.metric), {**subject, **ran_on, "nights": []})
+                entry = found.setdefault(
+                    series_key(case, m.metric), {**subject, **ran_on, "nights": []}
+                )
                 night = {"started": run.started.isoformat(), "value": m.median, "unit": m.unit}
                 entry["nights"].append(night)
     return list(found.values())

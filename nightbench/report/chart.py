@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 from nightbench.records import Case, Measurement, Run, series_key
 from nightbench.records.decision import Decision
@@ -65,7 +66,10 @@ class Charts:
         nights, first = nights[start:], max(first - start, 0)
         repeats = result if isinstance(result, list) else []
         edges = [edge for edge in (verdict.low, verdict.high, verdict.limit) if edge is not None]
-        low, high = min(*values, *repeats, *edges, values[0]), max(*values, *repeats, *edges, values[0])
+        low, high = (
+            min(*values, *repeats, *edges, values[0]),
+            max(*values, *repeats, *edges, values[0]),
+        )
         span = high / 2 - low / 2  # halved, so that it cannot overflow
 
         def x(position: float) -> float:
@@ -104,17 +108,23 @@ class Charts:
         """Each falls between two nights."""
         marks = [
             ("environment", position + 0.5, step)
-            for position, pair in enumerate(zip(nights, nights[1:], strict=False))
+            for position, pair in enumerate(pairwise(nights))
             if (step := self._step(pair))
         ]
         marks += [
-            ("broken", _position(nights, night.started) - 0.5, f"Did not pass on {wording.day(night.started)}")
+            (
+                "broken",
+                _position(nights, night.started) - 0.5,
+                f"Did not pass on {wording.day(night.started)}",
+            )
             for night in self._broken.get(case.id, ())
             if night.started > nights[0].started
         ]
         for decision in self._accepted.get(key, ()):
             if 0 <= (position := accepted_night(decision, nights)) < len(nights) - 1:
-                label = f"Accepted by {decision.who} on {wording.day(decision.when)}: {decision.reason}"
+                label = (
+                    f"Accepted by {decision.who} on {wording.day(decision.when)}: {decision.reason}"
+                )
                 marks.append(("accepted", position + 0.5, label))
         return marks
 

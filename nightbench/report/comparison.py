@@ -27,7 +27,9 @@ def render(comparison: Comparison) -> str:
         columns = ("Case", "Metric", "A", "B", "Change", "p", "Noise", "Verdict")
         lines.append(table(columns, map(_row, pairs)))
     if states["unclear"]:
-        lines.append("unclear: large enough to count, but too few samples or too much noise to tell")
+        lines.append(
+            "unclear: large enough to count, but too few samples or too much noise to tell"
+        )
     return "\n".join(lines)
 
 

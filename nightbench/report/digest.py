@@ -192,11 +192,11 @@ def _headline(run: Run, items: list[Item]) -> str:
         *([wording.count(kinds["regressed"], "regression")] if kinds["regressed"] else []),
         *_faults(run),
     ]
-    lesser = ("suspect", "flaky", "muted", "improved")
-    parts += [f"{kinds[kind]:,} {kind}" for kind in lesser if kinds[kind]]
+    parts += [f"{kinds[kind]:,} {kind}" for kind in ("suspect", "flaky", "muted") if kinds[kind]]
     if not parts and run.status == "passed":
         judged = any(m.verdict.state != "new" for case in run.cases for m in case.measurements)
-        parts = ["nothing broke, and nothing got slower" if judged else "nothing broke"]
+        parts = ["nothing broke", "nothing got slower"] if judged else ["nothing broke"]
+    parts += [f"{kinds['improved']:,} improved"] if kinds["improved"] else []
     return ": ".join(filter(None, (run.status.capitalize(), ", ".join(parts))))
 
 
@@ -209,7 +209,7 @@ def _tally(run: Run, statuses: Counter[str]) -> str:
 
 
 def _notices(run: Run) -> list[str]:
-    notices = list(run.warnings)
+    notices = [warning.rstrip(".") for warning in run.warnings]
     if missing := run.findings.missing:
         more = f" and {len(missing) - 10:,} more" if len(missing) > 10 else ""
         notices.append(f"Planned last time, but not now: {', '.join(missing[:10])}{more}")

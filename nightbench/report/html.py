@@ -22,7 +22,17 @@ from nightbench.report.logs import LogReader, no_logs
 PAGE = Path(__file__).parent / "page"
 NOISY = 0.05  # a series with more noise than this cannot show the slowdowns that teams look for
 _STRIP = 30  # nights
-_FILTERS = ("broken", "regressed", "suspect", "flaky", "improved", "muted", "noisy", "new", "skipped")
+_FILTERS = (
+    "broken",
+    "regressed",
+    "suspect",
+    "flaky",
+    "improved",
+    "muted",
+    "noisy",
+    "new",
+    "skipped",
+)
 
 
 def render(

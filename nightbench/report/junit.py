@@ -17,7 +17,9 @@ def render(run: Run, read_log: LogReader = no_logs) -> str:
         items.setdefault(item.case.id, []).append(item)
     root = Element("testsuites", name=wording.printable(f"nightbench {run.config}"))
     # The run is a test too, since it can fail with no failed case: when nothing ran, for one.
-    overall = _child(_suite(root, "nightbench", run), "testcase", classname="nightbench", name="run")
+    overall = _child(
+        _suite(root, "nightbench", run), "testcase", classname="nightbench", name="run"
+    )
     events = [f"{wording.event(e)}. {event_line(e, run)}" for e in run.findings.events]
     summary = "\n".join([found.headline, found.tally, *events, *found.notices])
     suites = {name: _suite(root, name, run) for name in dict.fromkeys(c.suite for c in run.cases)}

@@ -1,7 +1,6 @@
 """The end of a log, which is where a failure is explained."""
 
 from collections.abc import Callable
-
 from functools import cache
 
 from nightbench.errors import StoreError

@@ -1,13 +1,16 @@
-"""The report as a table and a one-line summary."""
+"""The report for a terminal: the verdict, the problems, a table and a one-line summary."""
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from prettytable import PrettyTable
 
 from nightbench.inputs import printable
 from nightbench.records import Case, Measurement, Run
+from nightbench.report import wording
+from nightbench.report.digest import Group, Item, digest, event_line, history_line
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -16,8 +19,21 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return pretty.get_string()
 
 
-def render(run: Run) -> str:
-    return "\n".join([render_cases(run.cases), summary(run)])
+def render(run: Run, folder: Path | None = None) -> str:
+    """`folder` is the run's on this host, if it has one."""
+    found = digest(run)
+    paragraphs = [[found.headline, found.tally]]
+    for entry in (*found.problems, *found.good_news):
+        lines = (
+            _group(entry, run, folder) if isinstance(entry, Group) else _item(entry, run, folder)
+        )
+        paragraphs.append(list(lines))
+    notes = [f"Note: {notice}" for notice in found.notices]
+    if changed := run.findings.differences:
+        notes.append(f"Changed since the previous run: {wording.differences(changed)}")
+    prose = ["\n".join(map(_line, lines)) for lines in (*paragraphs, notes) if lines]
+    cases = f"{render_cases(run.cases)}\n" if run.cases else ""
+    return "\n\n".join([*prose, cases + summary(run)])
 
 
 def render_cases(cases: Sequence[Case]) -> str:
@@ -32,6 +48,33 @@ def summary(run: Run) -> str:
     return printable(f"{run.status.upper()}{reason}: {len(run.cases)} cases, {tally}; run {run.id}")
 
 
+def _line(text: str) -> str:
+    """A name with a newline in it must not pass for a line of the report."""
+    return wording.printable(text.replace("\n", " "))
+
+
+def _item(item: Item, run: Run, folder: Path | None, *, dated: bool = True) -> Iterator[str]:
+    yield f"{item.kind.upper()} {item.case.id}"
+    details = [*item.reasons, history_line(item, run) if dated else None, *item.notes]
+    if item.kind != "improved":
+        details += [
+            item.log and f"log: {(folder or Path()) / item.log}",
+            item.case.reproduce and f"reproduce: {item.case.reproduce}",
+            item.accept and f"accept: {item.accept}",
+        ]
+    yield from (f"  {detail}" for detail in details if detail)
+
+
+def _group(group: Group, run: Run, folder: Path | None) -> Iterator[str]:
+    """The worst case in full, and a line for each of the others."""
+    yield f"EVENT {wording.event(group.event)}"
+    yield f"  {event_line(group.event, run)}"
+    worst, *others = group.items
+    yield from (f"  {line}" for line in _item(worst, run, folder, dated=False))
+    for item in others:
+        yield f"  {item.kind.upper()}{' (muted)' * item.muted} {item.case.id}: {item.reasons[0]}"
+
+
 def _status(case: Case) -> str:
     return f"{case.status} (flaky)" if case.flaky else case.status
 
@@ -43,6 +86,9 @@ def _result(case: Case) -> str:
 
 
 def _measurement(measurement: Measurement) -> str:
-    spread, median = measurement.spread, measurement.median
-    noise = f" ±{spread / abs(median):.1%}" if spread is not None and median else ""
-    return f"{measurement.metric} {median:.5g} {measurement.unit}{noise}"
+    spread, value, verdict = measurement.spread, wording.tonight(measurement), measurement.verdict
+    noise = f" ±{spread / abs(value):.1%}" if spread is not None and value else ""
+    result = f"{measurement.metric} {value:.5g} {measurement.unit}{noise}"
+    if not verdict.nights:
+        return result
+    return f"{result}: {wording.state(verdict)} {wording.signed(verdict.change)}".rstrip()

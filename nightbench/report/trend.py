@@ -72,7 +72,9 @@ def _in_full(standing: Standing, last: int) -> str:
         )
     title = f"{subject['case']}: {subject['metric']} ({subject['better']} is better)"
     lines = [
-        wording.one_line(f"{title}; {_ran_on(standing)}; {wording.count(len(series.nights), 'night')}"),
+        wording.one_line(
+            f"{title}; {_ran_on(standing)}; {wording.count(len(series.nights), 'night')}"
+        ),
         table(("Night", "Run", "Value", "Baseline", "Verdict", "Changed"), rows),
         *(wording.one_line(describe(decision)) for decision in standing.decisions),
     ]

@@ -62,7 +62,9 @@ def minute(moment: datetime) -> str:
 
 
 def since(first: NightRef, run: str) -> str:
-    return "new in this run" if first.run == run else f"since {day(first.started)} (run {first.run})"
+    return (
+        "new in this run" if first.run == run else f"since {day(first.started)} (run {first.run})"
+    )
 
 
 def tonight(measurement: Measurement) -> float:
@@ -103,7 +105,9 @@ def evidence(measurement: Measurement) -> str | None:
     sentences = []
     if isinstance(result := result_of(measurement), list):
         values = ", ".join(map(number, result))
-        sentences.append(f"In {len(result)} separate processes: {values} {measurement.unit}".strip())
+        sentences.append(
+            f"In {len(result)} separate processes: {values} {measurement.unit}".strip()
+        )
     if measurement.verdict.recovering:
         now = quantity(tonight(measurement), measurement.unit)
         sentences.append(f"This run was back to normal at {now}; that must hold to clear it")

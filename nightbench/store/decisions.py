@@ -33,7 +33,7 @@ def load_decisions(runs: Runs) -> list[Decision]:
         except ValidationError:
             path.unlink(missing_ok=True)  # so that it is fetched again once it is mended
             runs.warnings.append(
-                f"the decision {path.name} is corrupt, or from a newer nightbench; it is passed over"
+                f"the decision {path.name} is corrupt or too new to read; it is passed over"
             )
     return sorted(decisions, key=lambda decision: decision.when)
 

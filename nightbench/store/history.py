@@ -118,7 +118,8 @@ class _Cache:
             return None
         if run is None or run.status == "running":
             return None
-        lines = (_summary(run), _contents(run)) if run.joins_history else (None, None)
+        is_night = run.joins_history and run.status != "missed"
+        lines = (_summary(run), _contents(run)) if is_night else (None, None)
         entry = "\n".join(json.dumps(line, separators=(",", ":")) for line in lines).encode()
         write_atomically(self._path(run_id), gzip.compress(entry, compresslevel=3))
         return entry
@@ -135,7 +136,7 @@ def _summary(run: Run) -> dict[str, Any]:
         "results": {
             series_key(case, measurement.metric): (measurement.unit, result_of(measurement))
             for case in run.cases
-            if case.status == "passed"
+            if case.status == "passed" and not case.carried_from
             for measurement in case.measurements
         },
     }

@@ -46,7 +46,9 @@ class Comparison(Record):
 
     @property
     def is_worse(self) -> bool:
-        broke = any(s.a == "passed" and s.b not in ("passed", "skipped", None) for s in self.statuses)
+        broke = any(
+            s.a == "passed" and s.b not in ("passed", "skipped", None) for s in self.statuses
+        )
         return broke or any(p.state == "worse" and not p.informational for p in self.measurements)
 
 
@@ -55,7 +57,9 @@ def compare(a: Run, b: Run, min_change: float = MIN_CHANGE) -> Comparison:
     old, new = ({case.id: case for case in run.cases} for run in (a, b))
     statuses = [
         StatusChange(
-            case=id, a=old[id].status if id in old else None, b=new[id].status if id in new else None
+            case=id,
+            a=old[id].status if id in old else None,
+            b=new[id].status if id in new else None,
         )
         for id in {**old, **new}
     ]
@@ -94,12 +98,13 @@ def _pair(case: str, old: Measurement, new: Measurement, factor: float, min_chan
     noise = max(noises, default=None)
     # Measured against the smaller value, so that swapping the runs only swaps the answer.
     step, smaller = abs(b - a), min(abs(a), abs(b))
+    within_noise = noise is not None and step <= sqrt(2) * noise * smaller  # both runs carry it
+    # Single samples allow no test, so then only the noise between nights can speak.
+    significant = noise is not None if chance is None else chance < ALPHA
     state: Finding
     if step <= min_change * smaller:
         state = "same"
-    elif noise is not None and step <= sqrt(2) * noise * smaller:  # both runs carry the noise
-        state = "unclear"
-    elif noise is None if chance is None else chance >= ALPHA:
+    elif within_noise or not significant:
         state = "unclear"
     else:
         state = "worse" if (b > a) == (new.better == "lower") else "better"

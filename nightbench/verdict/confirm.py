@@ -6,7 +6,7 @@ from nightbench.verdict.events import counts
 
 def needs_confirming(case: Case, run: Run) -> bool:
     """Whether more processes could change a verdict: one that is new tonight, or ending."""
-    return not case.carried_from and any(
+    return any(
         counts(measurement, case)
         and not verdict.excused
         and (
@@ -19,17 +19,19 @@ def needs_confirming(case: Case, run: Run) -> bool:
     )
 
 
-def with_repeat(case: Case, repeat: Case | Attempt) -> Case:
+def with_repeat(case: Case, repeat: Case) -> Case:
     """A wrong answer fails the case whenever it comes. A crash only makes it flaky."""
-    if isinstance(repeat, Attempt):
-        return case.replace(attempts=[*case.attempts, repeat.replace(purpose="confirm")])
-    attempts = [*case.attempts, *(each.replace(purpose="confirm") for each in repeat.attempts)]
-    case = case.replace(attempts=attempts, files=[*case.files, *repeat.files])
+    made = repeat.attempts or [Attempt(status=repeat.status, reason=repeat.reason)]
+    case = case.replace(
+        attempts=[*case.attempts, *(attempt.replace(purpose="confirm") for attempt in made)],
+        files=[*case.files, *repeat.files],
+        flaky=case.flaky or repeat.flaky or repeat.status in ("error", "timeout"),
+    )
     if repeat.status == "failed":
         reason = f"when measured again: {repeat.reason}"
-        return case.replace(status="failed", reason=reason, checks=repeat.checks, measurements=[])
-    if repeat.status != "passed":
-        return case.replace(flaky=case.flaky or repeat.status != "skipped")
+        return case.replace(
+            status="failed", reason=reason, flaky=False, checks=repeat.checks, measurements=[]
+        )
     samples = {(m.metric, m.unit): m.samples for m in repeat.measurements}
     return case.replace(
         measurements=[

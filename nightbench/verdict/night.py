@@ -27,8 +27,9 @@ class RunJudge:
         self._tonight = as_night(run)
 
     def judge_case(self, case: Case, thresholds: Sequence[Threshold] = ()) -> Case:
-        """A case that did not pass, or that an earlier run measured, is left as it is."""
-        if case.status != "passed" or case.carried_from:
+        """A case that did not pass, or that an earlier try has judged, is left as it is."""
+        settled = case.carried_from and all(m.verdict.nights for m in case.measurements)
+        if case.status != "passed" or settled:
             return case
         muted = mute_of(case.id, case.name, self._decisions, self._run.started) is not None
         judged = [
@@ -66,6 +67,8 @@ class RunJudge:
     ) -> Verdict:
         key = series_key(case, measurement.metric)
         series = self._history.of(key, measurement.unit)
+        if case.carried_from:
+            series = series.before(case.carried_from)
         settings = settings_for(case, measurement.metric, thresholds)
         accepted = [accepted_night(each, series.nights) for each in self._accepted.get(key, ())]
         nights, results = [*series.nights, self._tonight], [*series.results, result_of(measurement)]
@@ -100,6 +103,8 @@ def judge_series(
     judgement = judge(results, better, accepted=accepted, **settings)
     first = None if judgement.first is None else nights[judgement.first]
     before = None if judgement.last_before is None else nights[judgement.last_before]
+    # A step has its cause on its first night. Drift may have it on any night since.
+    after = nights[-1] if judgement.cause == "drift" else first
     return Verdict(
         state=judgement.state,
         nights=judgement.nights,
@@ -112,7 +117,7 @@ def judge_series(
         cause=judgement.cause,
         since=first.ref if first else None,
         last_good=before.ref if before else None,
-        differences=between(before, first, case) if before and first else [],
+        differences=between(before, after, case) if before and after else [],
         recovering=judgement.recovering,
         limit=_broken_limit(judgement, settings),
         thresholds=settings,

@@ -45,12 +45,16 @@ def select(
         raise no_such_case(cases, {subject["case"] for subject in subjects.values()})
     series_of = [(decision, set(decision.series)) for decision in decisions]
     found = [
-        Standing(key, s, history.series[key], [d for d, keys in series_of if _is_about(d, keys, key, s)])
+        Standing(
+            key, s, history.series[key], [d for d, keys in series_of if _is_about(d, keys, key, s)]
+        )
         for key, s in of_cases.items()
         if matches(metric, s["metric"]) and matches(device, s["device"] or "")
     ]
     if not found:
-        known = {f"{s['metric']} on {s['device'] or 'an unknown device'}" for s in of_cases.values()}
+        known = {
+            f"{s['metric']} on {s['device'] or 'an unknown device'}" for s in of_cases.values()
+        }
         raise InputError(
             f"no series of {cases!r} has that metric and device; there are: "
             + ", ".join(sorted(known)[:_FEW])
