@@ -73,6 +73,7 @@ def render(
     )
     return templates.get_template("page.html.j2").render(
         digest=found,
+        shares=_shares(found),
         filters={tag: tally[tag] for tag in _FILTERS if tally[tag]},
         strip=[n for n in history.nights if n.lane == lane][1 - _STRIP :],
         nights=[wording.minute(night.started) for night in charts.nights],
@@ -85,6 +86,14 @@ def render(
 
 def _printable(value: Any) -> Any:
     return wording.printable(value) if type(value) is str else value
+
+
+def _shares(found: Digest) -> dict[str, int]:
+    """Of the bar under the verdict, where a case that regressed must not show as green."""
+    regressed = sum(any(m.verdict.fails for m in case.measurements) for case in found.run.cases)
+    shares = {"passed": found.statuses["passed"] - regressed, "regressed": regressed}
+    shares |= {status: found.statuses[status] for status in (*BROKEN, "unfinished", "skipped")}
+    return {kind: amount for kind, amount in shares.items() if amount}
 
 
 def _tags(found: Digest) -> dict[str, set[str]]:
