@@ -18,6 +18,7 @@ from nightbench.records.base import UnknownKeyError
 NESTING_LIMIT = 64
 VALUE_LIMIT = 200_000  # YAML values, counting each alias as what it expands to
 _FAULTS_SHOWN = 5
+_TOO_DEEP = f"nested deeper than the limit of {NESTING_LIMIT} levels"
 
 T = TypeVar("T")
 Place = Sequence[str | int]
@@ -80,7 +81,7 @@ def parse_json(path: Path, text: str) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except RecursionError:
-        raise InputError(f"{path}: nested too deeply") from None
+        raise InputError(f"{path}: {_TOO_DEEP}") from None
     except InputError:
         raise
     except ValueError as error:
@@ -114,6 +115,8 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     if re.match(r" *\t", lines[index]):
         return InputError(f"{path}, line {index + 1}: a tab; YAML is indented with spaces")
+    if "nesting depth" in (error.problem or ""):  # the scanner reads ahead of our own count
+        return InputError(f"{path}, line {index + 1}: {_TOO_DEEP}")
     cause = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         cause += f" ({error.context}, line {error.context_mark.line + 1})"
@@ -147,7 +150,7 @@ def _check_limits(path: Path, text: str) -> None:
             cause = (
                 f"more than the limit of {VALUE_LIMIT:,} values, with aliases expanded"
                 if values > VALUE_LIMIT
-                else f"nested deeper than the limit of {NESTING_LIMIT} levels"
+                else _TOO_DEEP
             )
             line = event.start_mark.line + 1 if event.start_mark else 1
             raise InputError(f"{path}, line {line}: {cause}")
@@ -224,6 +227,8 @@ def _explain(prefix: Place, fault: ErrorDetails) -> tuple[Place, str]:
     if fault["type"] == "literal_error" and isinstance(given, str):
         choices = re.findall(r"'([^']*)'", context["expected"]) or [context["expected"]]
         return place, f"unknown value {given[:60]!r}; {suggest(given, choices)}"
+    if fault["type"] == "string_type" and isinstance(given, dict) and not any(given.values()):
+        return place, 'YAML reads {name} as a mapping; quote it, as in "{name}"'
     wanted = re.sub(
         r"^Input should be (a valid )?", "expected ", fault["msg"].split(", unable to")[0]
     )

@@ -123,8 +123,10 @@ def split_blocks(text: str) -> list[Block]:
     for kind, value in _events(text):
         if isinstance(value, Spelling):
             announced.append(value)
-        elif kind == "fault":
-            settle(opening=False)
+        elif kind in ("fault", "quoting fault"):
+            # After a whole run, a command and then a fault are the next run, even of the same case.
+            whole = bool(blocks and blocks[-1].command and "times" in blocks[-1].stages)
+            settle(opening=kind == "fault" and whole and bool(announced))
             if blocks:
                 blocks[-1].faults.append(value)
             else:
@@ -168,7 +170,7 @@ def _events(text: str) -> Iterator[tuple[str, str | Spelling]]:
         if command := _read_command(line):
             yield "command", command
         if not stage and (fault := _HIP_ERROR.search(line) or _CRASH.search(line)):
-            yield "fault", " ".join(fault[0].split())
+            yield "quoting fault" if command else "fault", " ".join(fault[0].split())
 
 
 def _read_command(line: str) -> Spelling | None:

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+CONFIG ?= smoke
+BIN := .venv/bin
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: run up test quick lint setup
+
+run: .venv/installed
+	@scripts/install-programs run
+	$(BIN)/nightbench run $(CONFIG)
+
+up: .venv/installed
+	@scripts/install-programs run
+	$(BIN)/nightbench up
+
+test: setup
+	$(BIN)/pytest -n 2 --dist worksteal --durations 10
+
+quick: .venv/installed
+	$(BIN)/pytest -n 2 -m "not slow" -q
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+setup: .venv/installed
+	@scripts/install-programs test
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,123 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nightbench.suites.fft.rocfft_log import read_cases
+
+
+def command(length):
+    return f"/opt/rocm/bin/rocfft-bench --length {length} -b 2 -N 3\n"
+
+
+def start(length, token=True):
+    text = f"Running profile with 3 samples\nin-place\nlength: {length}\n\n"
+    return text + token * (
+        f"Token: complex_forward_len_{length}_single_ip_batch_2_istride_1_CI_ostride_1_CI"
+        f"_idist_{length}_odist_{length}_ioffset_0_0_ooffset_0_0\n"
+    )
+
+
+TIMES = "Execution gpu time: 0.3 1e-1 7.5 ms\nExecution gflops:   1 2 3\n"
+ABORT = "terminate called after throwing an instance of 'std::runtime_error'\n  what():  no plan\n"
+
+
+def good(length):
+    return start(length) + TIMES
+
+
+def shell_abort(length):
+    return f"run.sh: line 4:  812 Aborted                 (core dumped) {command(length)}"
+
+
+def echo(length):
+    return f"RPL: profiling '\"{command(length).strip()}\"' in '/tmp/x'\n"
+
+
+def outline(text):
+    return " ".join(f"{case.id[4:].split('_')[0]}:{case.status}" for case in read_cases(text))
+
+
+def test_all_samples_are_kept_and_the_median_resists_a_spike():
+    (case,) = read_cases(good(64))
+    time, gflops = case.measurements
+    assert case.id == "fft/64_complex-forward_single_inplace_b2"
+    assert (time.samples, time.median) == ([0.3, 0.1, 7.5], 0.3)
+    assert gflops.median == pytest.approx(2 * 5 * 64 * 6 / 0.3e6)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (good(8) + good(8), "8:passed 8:passed"),
+        (command(8) * 2 + good(8) + command(8) + good(8), "8:passed 8:passed"),
+        (good(8) + echo(8) + good(16) + echo(16), "8:passed 16:passed"),
+        (command(8) + good(8) + echo(8) + command(16) + good(16), "8:passed 16:passed"),
+        (start(8) + ABORT + good(16), "8:error 16:passed"),
+        (start(8) + ABORT + shell_abort(8) + good(16), "8:error 16:passed"),
+        (good(8) + shell_abort(16) + good(32), "8:passed 16:error 32:passed"),
+        (command(8) + good(8) + shell_abort(8), "8:error"),
+        (command(8) + command(16) + good(16), "8:error 16:passed"),
+        (good(8) + command(16), "8:passed 16:error"),
+        (
+            good(8) + command(16) + "Run with --help for more\n" + good(4),
+            "8:passed 16:error 4:passed",
+        ),
+        (command(8) + good(8) + command(8) + ABORT, "8:passed 8:error"),
+        (command(8) + start(8, token=False) + TIMES, "8:passed"),
+        (command(8) + start(8, token=False) + ABORT + command(4) + good(4), "8:error 4:passed"),
+        (start(8, token=False) + TIMES, "unnamed-1:error"),
+        (start(8) + "Execution gpu time: 0.3 0." + good(16), "8:error 16:passed"),
+        (start(8) + "Execution gpu time: 0.3 0.3 ms\n", "8:error"),
+        (start(8) + "Execution gpu time: 0.3 0.3 0.3 ms\n", "8:passed"),
+        (start(8) + "Execution gpu time: 0.3 -0.3 0.3 ms\n", "8:failed"),
+        (start(8) + "Execution gpu time: 0.3 nan 0.3 ms\n", "8:failed"),
+        (start(8) + "Execution gpu time: 0.3 ?? 0.3 ms\n", "8:error"),
+        (start(8) + "SKIPPED: too large\n" + good(16), "8:skipped 16:passed"),
+        (start(8) + "HIP_V_THROWERROR< 700 > fault\n" + TIMES, "8:error"),
+        (good(8).replace("\n", "\n\n"), "8:passed"),
+    ],
+)
+def test_each_run_is_one_case(text, expected):
+    assert outline(text) == expected
+
+
+def test_a_known_gpu_tightens_the_bound_on_timings():
+    text = start(1 << 28) + "Execution gpu time: 0.5 0.5 0.5 ms\n"  # 4.3 GB, at 8.6 TB/s
+    assert read_cases(text)[0].status == "passed"
+    (case,) = read_cases(text, gpu="AMD Instinct MI300X")
+    assert (case.status, case.measurements) == ("failed", [])
+    assert "5.3 TB/s" in case.reason
+
+
+@given(st.integers(0, len(good(8))))
+def test_a_run_cut_anywhere_gives_no_wrong_value_and_spares_the_next(cut):
+    *first, last = read_cases(good(8)[:cut] + good(16))
+    assert (last.id[:7], last.status) == ("fft/16_", "passed")
+    assert all(
+        case.measurements[0].samples == [0.3, 0.1, 7.5] for case in first if case.measurements
+    )
+
+
+PIECES = [command(8), start(8), start(16, token=False), TIMES, ABORT, echo(4), "Token: x\n"]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=8))
+def test_any_log_is_read_and_only_passed_cases_have_timings(pieces):
+    for case in read_cases("".join(pieces)):
+        assert bool(case.measurements) == (case.status == "passed") == (case.reason is None)
+
+
+def test_parse_reads_a_ci_log_as_powershell_saves_it(cli, tmp_path):
+    lines = (good(8) + start(16) + ABORT).splitlines()
+    text = "".join(f"2026-01-02T03:04:05.678Z \x1b[32m{line}\x1b[0m\r\n" for line in lines)
+    (tmp_path / "ci.log").write_text(text, encoding="utf-16")
+    result = cli("parse", "ci.log", "--json")
+    assert result.code == 1
+    assert [case["status"] for case in result.json["cases"]] == ["passed", "error"]
+    assert result.json["cases"][0]["measurements"][0]["median"] == 0.3
+
+
+def test_parse_refuses_another_kind_of_file(cli, tmp_path):
+    (tmp_path / "notes.txt").write_text("hello")
+    result = cli("parse", "notes.txt")
+    assert (result.code, "notes.txt: holds no output" in result.err) == (2, True)
