@@ -1,18 +1,29 @@
 """The nightly flow: plan, build, measure, parse, judge, report, upload, alert."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from nightbench.errors import StoreError
+from prefect import flow, get_run_logger
+from prefect.client.schemas import State
+from prefect.states import Cancelled, Completed, Failed
+
+from nightbench.config import config_by_name
+from nightbench.errors import NightbenchError, StoreError, describe
 from nightbench.flows.cases import run_cases
-from nightbench.flows.progress import FlowLog
+from nightbench.flows.form import ConfigName, SuiteName
+from nightbench.flows.progress import FlowLog, progress_artifact
+from nightbench.flows.schedule import is_superseded, record_missed, this_flow_run
 from nightbench.flows.verdict import reach_verdict
+from nightbench.housekeeping import tidy
 from nightbench.interpret import bare_record
 from nightbench.night import Listener, Night, Order
-from nightbench.planning import Plan
+from nightbench.planning import Plan, make_plan
 from nightbench.records import Run
-from nightbench.tasks.alert import announce
+from nightbench.report.terminal import summary
+from nightbench.store.objects import store_url
+from nightbench.tasks.alert import announce, try_to_alert
 from nightbench.tasks.build import Builder
 from nightbench.tasks.job import Job
 from nightbench.tasks.plan import plan_night
@@ -23,13 +34,66 @@ from nightbench.tasks.upload import upload
 @dataclass(frozen=True)
 class Ending:
     run: Run
+    page: Path
     upload_error: str | None = None
-    page: Path | None = None
+
+    @property
+    def state(self) -> State[Any]:
+        """Prefect would call the flow Completed, since a failed case raises nothing in it."""
+        message = summary(self.run)
+        if self.run.status != "passed":
+            return Failed(message=message)
+        if self.upload_error:
+            return Failed(name="NotUploaded", message=f"{message}; {self.upload_error}")
+        return Completed(message=message)
 
 
-def conduct(make_plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -> Ending:
+@flow(name="nightly", persist_result=False)
+def nightly(
+    config: ConfigName = "smoke",
+    suites: list[SuiteName] = [],  # noqa: B006 - the form needs a list, and nothing changes it
+    only: str = "",
+    join_history: bool = False,
+) -> State[Any]:
+    """Run the benchmarks of one config on one worker, judge them, and publish the report.
+
+    Args:
+        config: The name of a shipped config (smoke, nightly), or of one in the worker's config
+            folder, without .yaml.
+        suites: Run only these suites. Leave empty for all in the config.
+        only: Run only the cases whose id or name matches this pattern, such as fft/4096*.
+            Leave empty for all.
+        join_history: Count this run as a night, which later runs are judged against. A run with
+            a case pattern never counts.
+    """
+    flow_run = this_flow_run()
+    order = Order(
+        joins_history=join_history and not only.strip(),
+        flow_run=str(flow_run.id),
+        pool=flow_run.work_pool_name,
+        is_retry=flow_run.run_count > 1,
+        alerts=flow_run.parent_task_run_id is None,  # a fleet sends one message for all its pools
+    )
+
+    def plan() -> Plan:
+        return make_plan(config_by_name(config), [suite.value for suite in suites], only.strip())
+
+    try:
+        order = replace(order, store=store_url())
+        if is_superseded(flow_run):
+            return Cancelled(name="Missed", message=record_missed(flow_run, config, order).reason)
+        with progress_artifact() as progress:
+            return conduct(plan, order, [progress]).state
+    except (NightbenchError, OSError) as error:
+        get_run_logger().error("%s", describe(error))
+        if order.alerts and order.joins_history:
+            try_to_alert(f"{config}: the night could not be run", describe(error))
+        return Failed(message=describe(error))
+
+
+def conduct(plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -> Ending:
     """The body of the flow, whether a deployment or the command line started it."""
-    night = plan_night(make_plan, order, [FlowLog(), *listeners])
+    night = plan_night(plan, order, [FlowLog(), *listeners])
     with night.running():
         jobs = _prepare(night)
         run_cases(night, jobs, night.finish)
@@ -40,7 +104,8 @@ def conduct(make_plan: Callable[[], Plan], order: Order, listeners: list[Listene
             upload(night)
     except StoreError as error:
         upload_error = str(error)
-    return Ending(announce(night, run, upload_error), upload_error, night.folder.path / PAGE)
+    run = run.replace(warnings=[*run.warnings, *tidy(night.limits)])
+    return Ending(announce(night, run, upload_error), night.folder.path / PAGE, upload_error)
 
 
 def _prepare(night: Night) -> list[Job]:

@@ -1,12 +1,23 @@
-"""A run's progress in its Prefect log."""
+"""A run's progress on its page in the Prefect UI."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from threading import Event, Thread
+from typing import cast
+from uuid import UUID
 
+from httpx import HTTPError
 from prefect import get_run_logger
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.exceptions import PrefectException
 
 from nightbench.errors import NightbenchError
 from nightbench.night import Listener, progress_line
 from nightbench.records import Case, Run
+
+_UPDATE_SECONDS = 5
 
 
 class FlowLog(Listener):
@@ -36,3 +47,33 @@ def _without_traceback(record: logging.LogRecord) -> bool:
     if record.exc_info and isinstance(record.exc_info[1], NightbenchError):
         record.exc_info = None
     return True
+
+
+class _Share(Listener):
+    percent = 0.0
+
+    def finished(self, case: Case, done: int, total: int) -> None:
+        self.percent = 100 * done / total
+
+
+@contextmanager
+def progress_artifact() -> Iterator[Listener]:
+    """A bar on the run's page. It has its own thread, so that a dead server holds no case up."""
+    share, over = _Share(), Event()
+
+    def keep_current() -> None:
+        with suppress(HTTPError, PrefectException):
+            artifact = cast(
+                UUID, create_progress_artifact(shown := 0.0, description="Cases finished")
+            )
+            while not over.wait(_UPDATE_SECONDS) or shown != share.percent:
+                if shown != share.percent:
+                    update_progress_artifact(artifact, shown := share.percent)
+
+    thread = Thread(target=copy_context().run, args=(keep_current,), daemon=True)
+    thread.start()
+    try:
+        yield share
+    finally:
+        over.set()
+        thread.join(_UPDATE_SECONDS)

@@ -15,18 +15,18 @@ class AlertError(NightbenchError):
 
 
 def is_configured() -> bool:
-    return bool(_urls())
+    return bool(urls())
 
 
 def send(title: str, body: str) -> bool:
     """Send plain text to every URL. False if none is set."""
-    if not (urls := _urls()):
+    if not (targets := urls()):
         return False
     from apprise import Apprise, NotifyFormat, NotifyType
 
     services = Apprise()
-    unknown = [position for position, url in enumerate(urls, start=1) if not services.add(url)]
-    delivered = len(unknown) == len(urls) or services.notify(
+    unknown = [position for position, url in enumerate(targets, start=1) if not services.add(url)]
+    delivered = len(unknown) == len(targets) or services.notify(
         body, title, notify_type=NotifyType.FAILURE, body_format=NotifyFormat.TEXT
     )
     if unknown:
@@ -36,5 +36,5 @@ def send(title: str, body: str) -> bool:
     return True
 
 
-def _urls() -> list[str]:
+def urls() -> list[str]:
     return os.environ.get(VARIABLE, "").split()

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 
 from nightbench.devices.fingerprint import fingerprint
 from nightbench.execute import Runner
-from nightbench.files import home, locked, write_atomically
+from nightbench.files import write_atomically
+from nightbench.housekeeping import Limits, home_in_use
 from nightbench.interpret import bare_record
 from nightbench.planning import AnyCase, Plan
-from nightbench.records import Case, Run, new_run_id
+from nightbench.records import Case, Run, new_run_id, series_key
 from nightbench.store.local import RunFolder
 from nightbench.store.runs import Runs
 from nightbench.suites import load_suite
@@ -27,6 +28,8 @@ class Order:
     joins_history: bool = True
     flow_run: str | None = None
     pool: str | None = None
+    is_retry: bool = False  # of the same flow run, whose passed cases are kept
+    alerts: bool = True
 
 
 class Listener:
@@ -49,6 +52,8 @@ class Night:
         to_run = [case for case in plan.cases if not case.skip]
         probes = [probe for case in to_run for probe in load_suite(case.suite).probes(case)]
         self.plan = plan
+        self.order = order
+        self.limits = Limits.of_host()
         self.runs = Runs(order.store)
         self.folder = RunFolder(new_run_id(started))
         self.runner = Runner(plan, self.folder.path)
@@ -74,8 +79,10 @@ class Night:
     @contextmanager
     def running(self) -> Iterator[None]:
         """However the block is left, the cases saved in it stay readable."""
-        with locked(home() / ".in-use", shared=True), self.folder.writing(self._planned):
+        with home_in_use(), self.folder.writing(self._planned):
             self.tell(lambda listener: listener.planned(self._planned))
+            if self.order.is_retry:
+                self._carry_over()
             yield
 
     @property
@@ -92,14 +99,16 @@ class Night:
             self._done[case.id] = case
             self.tell(lambda to: to.finished(case, len(self._done), len(self.plan.cases)))
 
-    def carry_over(self, earlier: Run) -> None:
-        """Take the cases that passed in an earlier try of the same flow run, with their logs."""
-        wanted = {(case.id, case.backend, case.version) for case in self.plan.cases}
+    def _carry_over(self) -> None:
+        """Take the cases that passed in the last try of this flow run, with their logs."""
+        earlier = self.runs.of_flow_run(self.order.flow_run, apart_from=self.folder.id)
+        if earlier is None:
+            return
+        wanted = {series_key(case, "") for case in self._planned.cases}
         for case in earlier.cases:
-            if case.status == "passed" and (case.id, case.backend, case.version) in wanted:
-                for name in filter(
-                    None, (*(attempt.log for attempt in case.attempts), *case.files)
-                ):
+            if case.status == "passed" and series_key(case, "") in wanted:
+                logs = [attempt.log for attempt in case.attempts if attempt.log]
+                for name in (*logs, *case.files):
                     if (data := self.runs.read_file(earlier.id, name)) is not None:
                         write_atomically(self.folder.path / name, data)
                 self.finish(case.replace(carried_from=case.carried_from or earlier.id))

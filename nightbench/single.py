@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nightbench.errors import UnavailableError
 from nightbench.execute import BuildError, Runner
-from nightbench.files import home, locked
+from nightbench.housekeeping import home_in_use
 from nightbench.interpret import bare_record, derive, needs_tflops, read, read_failed_build, record
 from nightbench.planning import AnyCase, Plan
 from nightbench.records import Case
@@ -17,7 +17,7 @@ def run_once(plan: Plan, case: AnyCase, folder: Path) -> Case:
         return bare_record(plan, case, "skipped", case.skip)
     runner = Runner(plan, folder)
     try:
-        with locked(home() / ".in-use", shared=True):
+        with home_in_use():
             builds = load_suite(case.suite).build(case, plan.host)
             for build in builds:
                 runner.build(build, case)

@@ -10,5 +10,5 @@ from nightbench.planning import Plan
 
 
 @task(name="plan", task_run_name="plan", cache_policy=NO_CACHE, persist_result=False)
-def plan_night(make_plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -> Night:
-    return Night(make_plan(), order, listeners)
+def plan_night(plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -> Night:
+    return Night(plan(), order, listeners)

@@ -25,6 +25,9 @@ _COMMANDS = {
     "tflops": "tflops:tflops",
     "engine": "engine:app",
     "doctor": "doctor:doctor",
+    "up": "serve:up",
+    "deploy": "serve:deploy",
+    "worker": "serve:worker",
 }
 _INTERRUPTED = 130
 
@@ -42,11 +45,12 @@ def make_app() -> typer.Typer:
         module, attribute = target.split(":")
         if not find_spec(f"{__name__}.{module}"):
             continue
-        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        loaded = import_module(f"{__name__}.{module}")
+        command = getattr(loaded, attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=getattr(loaded, "COMMAND_CLASS", None))(command)
     return app
 
 

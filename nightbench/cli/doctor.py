@@ -47,8 +47,8 @@ def _server() -> "Diagnosis":
     if not (url := os.environ.get("PREFECT_API_URL")):
         return Diagnosis("Prefect server", "none is set, so each run starts its own")
 
-    from nightbench.flows.local import server_fault
+    from nightbench.flows.connection import server_fault
 
     if fault := server_fault():
-        return Diagnosis("Prefect server", None, f"{fault}; start it, or unset PREFECT_API_URL")
+        return Diagnosis("Prefect server", None, f"{fault}; or unset PREFECT_API_URL")
     return Diagnosis("Prefect server", mask_url(url))

@@ -46,12 +46,14 @@ def run(
     """Run the nightly flow."""
     from nightbench.cli.progress import showing_progress
     from nightbench.config import find_config
+    from nightbench.housekeeping import Limits
     from nightbench.night import Order
     from nightbench.planning import make_plan
     from nightbench.report import terminal
     from nightbench.store.objects import store_url
 
     url = store_url(store)
+    Limits.of_host()  # a bad one is refused before Prefect starts
     if rerun_failed:
         plan = _plan_again(rerun_failed, url, config, suite or [], only)
     else:
@@ -67,10 +69,9 @@ def run(
     warn(warning for warning in ending.run.warnings if warning not in plan.warnings)
     if as_json:
         print_json(ending.run.model_dump(mode="json"))
-    text = terminal.render(ending.run, ending.page and ending.page.parent)
+    text = terminal.render(ending.run, ending.page.parent)
+    say(f"Report with charts: {ending.page}")
     print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
-    if ending.page:
-        say(f"Report with charts: {ending.page}")
     if ending.upload_error:
         say(f"error: {ending.upload_error}")
         say(f"The run is safe on this host. Upload it later: nightbench sync --store {url}")
@@ -109,6 +110,8 @@ def _prefect() -> Iterator[None]:
 
     # The terminal shows our own progress. The server still gets every log line.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    # If the server goes down, Prefect's default has each request wait for over a minute.
+    os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "3")
     if os.environ.get("PREFECT_API_URL"):
         yield
     else:

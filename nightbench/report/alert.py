@@ -20,7 +20,7 @@ def message(run: Run, upload_error: str | None = None) -> tuple[str, str] | None
         lines.append(f"Not uploaded: {upload_error}. `nightbench sync` finishes the job.")
     lines.append(f"Full report: nightbench report {run.id}")
     title = f"{run.config} on {run.environment.host}: {found.headline}"
-    return _quiet(title), "\n".join(map(_quiet, lines))
+    return quiet(title), "\n".join(map(quiet, lines))
 
 
 def _is_urgent(entry: Item | Group) -> bool:
@@ -36,6 +36,6 @@ def _line(entry: Item | Group, run: Run) -> str:
     return f"{entry.case.id} {entry.kind}: {reason}. {history_line(entry, run) or ''}"
 
 
-def _quiet(line: str) -> str:
+def quiet(line: str) -> str:
     """A log that says @everyone must not wake everyone."""
     return wording.one_line(line).replace("@", "@\u200b")

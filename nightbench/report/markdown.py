@@ -37,12 +37,12 @@ def _fenced(value: str, language: str) -> str:
     return f"{fence}{language}\n{wording.printable(value)}\n{fence}\n\n"
 
 
-def _row(cells: Iterable[str]) -> str:
+def row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(map(text, cells))} |\n"
 
 
-def _header(*titles: str) -> str:
-    return _row(titles) + "|" + " --- |" * len(titles) + "\n"
+def header(*titles: str) -> str:
+    return row(titles) + "|" + " --- |" * len(titles) + "\n"
 
 
 def _blocks(found: Digest, read_log: LogReader) -> Iterator[str]:
@@ -59,17 +59,17 @@ def _blocks(found: Digest, read_log: LogReader) -> Iterator[str]:
     if changed := run.findings.differences:
         yield f"Changed since the previous run: {text(wording.differences(changed))}.\n\n"
     yield "## All cases\n\n"
-    yield _header("Case", "Ran on", "Status", "Metric", "Value", "Change", "Noise", "Verdict")
+    yield header("Case", "Ran on", "Status", "Metric", "Value", "Change", "Noise", "Verdict")
     for case in run.cases:
         ran_on = ", ".join(filter(None, (case.backend, case.device)))
         status = "passed (flaky)" if case.flaky and case.status == "passed" else case.status
         if not case.measurements:
-            yield _row((case.id, ran_on, status, "", "", "", "", case.reason or ""))
+            yield row((case.id, ran_on, status, "", "", "", "", case.reason or ""))
         for m in case.measurements:
             value = wording.quantity(wording.tonight(m), m.unit)
             verdict = m.verdict
             judged = wording.signed(verdict.change), wording.noise(verdict.noise)
-            yield _row((case.id, ran_on, status, m.metric, value, *judged, wording.state(verdict)))
+            yield row((case.id, ran_on, status, m.metric, value, *judged, wording.state(verdict)))
 
 
 def _item(item: Item, run: Run, read_log: LogReader) -> str:
@@ -93,7 +93,7 @@ def _group(group: Group, run: Run) -> str:
     ]
     return (
         f"### {wording.event(group.event)}\n\n{text(event_line(group.event, run))}\n\n"
-        + _header("Verdict", "Case", "Reason", "Log", "Reproduce")
-        + "".join(map(_row, rows))
+        + header("Verdict", "Case", "Reason", "Log", "Reproduce")
+        + "".join(map(row, rows))
         + "\n"
     )

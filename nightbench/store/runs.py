@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import islice
 from pathlib import PurePosixPath
 
 from nightbench.errors import CorruptRunError, InputError, StoreError
@@ -12,6 +13,7 @@ from nightbench.store.local import MANIFEST, RunFolder, local_runs
 from nightbench.store.objects import Objects, open_store
 
 _UPLOAD_THREADS = 8
+_RECENT = 200
 
 
 class Runs:
@@ -77,6 +79,11 @@ class Runs:
         if matches and (run := self.load(matches[0])):
             return run
         raise InputError(f"there is no run {name!r} in {place}")
+
+    def of_flow_run(self, flow_run: str | None, apart_from: str = "") -> Run | None:
+        """The latest run that a Prefect flow run made, if it is among the recent ones."""
+        recent = islice(self.newest_first(), _RECENT)
+        return next((r for r in recent if r.flow_run == flow_run and r.id != apart_from), None)
 
     def read_file(self, run_id: str, name: str) -> bytes | None:
         """A file of a run, such as `Attempt.log`, from this host or else from the store."""

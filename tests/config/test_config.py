@@ -30,6 +30,7 @@ suites:
         matrix: {size: [1e3]}
 """
 COMMAND = "suites:\n  command:\n    cases:\n      - name: a\n"
+HUGE_MATRIX = {name: list(range(50)) for name in "abcdefgh"}
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{level + 1}: &a{level + 1} [{', '.join([f'*a{level}'] * 8)}]\n" for level in range(20)
 )
@@ -110,8 +111,7 @@ def test_a_config_means_the_same_however_it_was_saved(tmp_path, content):
         ("[" * 100_000, "limit of 64 levels"),
         ("#" * (5 << 20), "limit of 4 MiB"),
         (
-            COMMAND
-            + f"        run: [ls]\n        matrix: {dict(zip('abcdefgh', [list(range(50))] * 8, strict=True))}",
+            COMMAND + f"        run: [ls]\n        matrix: {HUGE_MATRIX}",
             "the limit is 10,000",
         ),
     ],

@@ -1,0 +1,143 @@
+"""`nightbench up`, `deploy` and `worker`"""
+
+import os
+import signal
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nightbench.cli.common import JsonFlag, StoreOption, print_json, say
+from nightbench.errors import InputError, NightbenchError
+
+_POOL = "nightbench"
+
+ConfigsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--configs",
+        metavar="DIR",
+        exists=True,
+        file_okay=False,
+        help="Your own configs, which the run form takes by name. Default: NIGHTBENCH_CONFIGS.",
+    ),
+]
+NightConfigOption = Annotated[
+    str | None,
+    typer.Option("--config", metavar="NAME", help="The config of each night. Default: nightly."),
+]
+CronOption = Annotated[str | None, typer.Option(help="When a night starts. Default: 0 1 * * *")]
+TimezoneOption = Annotated[str | None, typer.Option(help="Such as Europe/Berlin. Default: UTC.")]
+
+
+def up(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 4200,
+    configs: ConfigsOption = None,
+    store: StoreOption = None,
+    config: NightConfigOption = None,
+    cron: CronOption = None,
+    timezone: TimezoneOption = None,
+) -> None:
+    """Run a Prefect server, a worker and the deployments on loopback, until interrupted."""
+    from nightbench import server
+    from nightbench.config import config_by_name
+    from nightbench.files import home
+    from nightbench.process import serve
+
+    os.environ.update(_worker_settings(configs, store))
+    config_by_name(config or "nightly")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` would have it ignored
+    say("Starting Prefect...")
+    try:
+        with server.full_server(port) as prefect:
+            from nightbench.flows.deploy import Choices, deploy
+
+            deploy(Choices(config=config, cron=cron, timezone=timezone))
+            log = home() / "prefect" / "worker.log"
+            with serve(server.worker_command(_POOL, poll_seconds=2), log) as local_worker:
+                print(f"The Prefect UI is at http://{server.HOST}:{port}", flush=True)
+                say("To start a run: Deployments, manual, Run. Ctrl-C stops everything.")
+                while prefect.running and local_worker.running:
+                    time.sleep(0.5)
+                raise NightbenchError(
+                    f"the server or the worker stopped; see the logs in {log.parent}"
+                )
+    except KeyboardInterrupt:
+        say("Stopped.")
+
+
+def deploy(
+    pool: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="The work pool; repeat it for a fleet. Default: nightbench."
+        ),
+    ] = None,
+    fleet_pool: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Where the fleet flow itself runs. Default: the first pool."
+        ),
+    ] = None,
+    config: NightConfigOption = None,
+    cron: CronOption = None,
+    timezone: TimezoneOption = None,
+    late_after: Annotated[
+        int,
+        typer.Option(metavar="SECONDS", min=10, help="Alert if no worker takes a night by then."),
+    ] = 1800,
+    silent_after: Annotated[
+        int, typer.Option(metavar="SECONDS", min=40, help="Mark a run Crashed after this silence.")
+    ] = 90,
+    as_json: JsonFlag = False,
+) -> None:
+    """Register the deployments with the server in PREFECT_API_URL. Safe to repeat."""
+    _require_url()
+    from nightbench import alerts
+    from nightbench.flows import deploy as deployments
+
+    patience = timedelta(seconds=late_after), timedelta(seconds=silent_after)
+    choices = deployments.Choices(pool or (), fleet_pool, config, cron, timezone, *patience)
+    names = deployments.deploy(choices)
+    if not alerts.is_configured():
+        say(f"warning: {alerts.VARIABLE} is not set, so no alert for a missed night was set up")
+    if as_json:
+        print_json({"deployments": names})
+    else:
+        print("\n".join(f"Deployed {name}" for name in names))
+
+
+def worker(
+    pool: Annotated[str, typer.Option(metavar="NAME", help="The work pool to serve.")] = _POOL,
+    configs: ConfigsOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Run flows for the server in PREFECT_API_URL, until interrupted."""
+    _require_url()
+    from nightbench.server import worker_command
+
+    os.environ.update(_worker_settings(configs, store))
+    command = worker_command(pool)
+    # It takes this process's place, so that signals and the exit code are the worker's own.
+    os.execve(command.words[0], command.words, command.environment)
+
+
+def _require_url() -> None:
+    if not os.environ.get("PREFECT_API_URL"):
+        raise InputError("set PREFECT_API_URL to your team's server, or try `nightbench up`")
+
+
+def _worker_settings(configs: Path | None, store: str | None) -> dict[str, str]:
+    """Absolute, since each flow run starts in a temporary folder."""
+    from nightbench.files import home
+    from nightbench.store.objects import store_url
+
+    folder = configs or os.environ.get("NIGHTBENCH_CONFIGS")
+    return {
+        "NIGHTBENCH_HOME": str(home()),
+        "NIGHTBENCH_STORE": store_url(store) or "",
+        "NIGHTBENCH_CONFIGS": str(Path(folder).absolute()) if folder else "",
+    }

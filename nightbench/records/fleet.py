@@ -1,0 +1,30 @@
+"""One night of several work pools."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from nightbench.records.base import Record
+from nightbench.records.run import SCHEMA, Run
+
+
+class PoolResult(Record):
+    pool: str
+    run: Run | None = None
+    missing: str | None = None  # why there is no run
+
+    @property
+    def passed(self) -> bool:
+        return self.run is not None and self.run.status == "passed"
+
+
+class FleetRun(Record):
+    schema_version: int = Field(default=SCHEMA, alias="schema")
+    id: str
+    started: datetime
+    config: str
+    pools: list[PoolResult]
+
+    @property
+    def passed(self) -> bool:
+        return all(result.passed for result in self.pools)
