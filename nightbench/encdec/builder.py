@@ -1,0 +1,169 @@
+"""Turn a checkpoint into an engine."""
+
+import fcntl
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+
+from nightbench.encdec import engine as layout
+from nightbench.encdec import identity
+from nightbench.encdec.adapters import seeded_adapter
+from nightbench.encdec.checkpoint import Checkpoint
+from nightbench.encdec.engine import DecoderConfig, EncoderConfig, Engine, Kernel, Limits
+from nightbench.encdec.families import Family, identify
+from nightbench.encdec.identity import BuildOptions
+from nightbench.encdec.native.compiler import compile_kernel
+from nightbench.encdec.sharding import shard
+from nightbench.errors import InputError
+
+Configs = dict[str, EncoderConfig | DecoderConfig]
+
+_STAGING = ".staging"
+_OWN_FILES = (
+    "encoder/rank*.safetensors",
+    "decoder/rank*.safetensors",
+    layout.KERNEL,
+    *(f"tokenizer/{name}" for name in identity.TOKENIZER_FILES),
+)
+
+
+def build_engine(model: str | Path, out: str | Path, options: BuildOptions | None = None) -> Engine:
+    """Build `model`, a hub name or a folder, into `out`, unless that engine is there and whole.
+
+    Builds into one folder take turns, and an executor never loads half of one.
+    """
+    options, out = options or BuildOptions(), Path(out)
+    key = identity.build_key(model, options)
+    checkpoint = Checkpoint(model, key["model_revision"])
+    family = identify(checkpoint)
+    configs = _configs(checkpoint, family, options)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with (out / layout.LOCK).open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if engine := _existing(out, key):
+                return engine
+            staging = out / _STAGING
+            shutil.rmtree(staging, ignore_errors=True)  # left by a build that was killed
+            try:
+                _write(staging, checkpoint, family, configs, options, key)
+                _publish(staging, out)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+            return layout.read_engine(out, verify=False)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{out}: the engine cannot be written: {error}") from None
+
+
+def _existing(out: Path, key: dict[str, Any]) -> Engine | None:
+    try:
+        if layout.read_engine(out, verify=False).manifest.key == key:
+            return layout.read_engine(out, verify=True)
+    except InputError:
+        pass
+    return None
+
+
+def _configs(checkpoint: Checkpoint, family: Family, options: BuildOptions) -> Configs:
+    trained, extends = family.positions()
+    limits = Limits(
+        max_input_len=options.max_input_len or trained, max_seq_len=options.max_seq_len or trained
+    )
+    for name, length in limits:
+        if length > trained and not extends:
+            raise InputError(f"{checkpoint.model}: {name} is {length}; the model's is {trained}")
+    required = {"decoder_start": True, "eos": True, "pad": False, "bos": False}
+    token_ids = {
+        f"{name}_token_id": checkpoint.token_id(f"{name}_token_id", family.vocab_size, required=it)
+        for name, it in required.items()
+    }
+    configs: Configs = {}
+    for half, kind in (("encoder", EncoderConfig), ("decoder", DecoderConfig)):
+        shape = family.shape(half)
+        heads = shape["num_attention_heads"]
+        if heads % options.tp_size:
+            sizes = ", ".join(str(size) for size in range(1, 257) if heads % size == 0)
+            raise InputError(
+                f"{checkpoint.model}: the {half}'s {heads} attention heads cannot be split over "
+                f"{options.tp_size} ranks; the tensor-parallel size must be one of {sizes}"
+            )
+        configs[half] = kind.model_validate(
+            {
+                "version": identity.BUILDER_VERSION,
+                "build_config": limits,
+                "generation_config": checkpoint.shipped_settings(),
+                "pretrained_config": {
+                    **shape,
+                    **token_ids,
+                    "architecture": f"{half.title()}Model",
+                    "dtype": options.dtype,
+                    "hidden_size": family.d_model,
+                    "vocab_size": family.vocab_size,
+                    "mapping": {"world_size": options.tp_size, "tp_size": options.tp_size},
+                    "adapters": options.adapters,
+                },
+            }
+        )
+    return configs
+
+
+def _write(
+    folder: Path,
+    checkpoint: Checkpoint,
+    family: Family,
+    configs: Configs,
+    options: BuildOptions,
+    key: dict[str, Any],
+) -> None:
+    source = checkpoint.folder  # the download is no part of the build time
+    started = time.perf_counter()
+    for half, config in configs.items():
+        (folder / half).mkdir(parents=True)
+        description = folder / half / "config.json"
+        description.write_text(config.model_dump_json(indent=2) + "\n")
+        shape = config.pretrained_config
+        tensors = family.tensors(checkpoint, half)
+        for layer in range(shape.num_hidden_layers if shape.adapters else 0):
+            for name, tensor in seeded_adapter(shape, layer).items():
+                tensors[f"layers.{layer}.adapter_{name}"] = tensor
+        for rank in range(options.tp_size):
+            path = folder / layout.weights_name(half, rank)
+            save_file(shard(tensors, shape, rank), path)
+            shutil.copymode(description, path)  # safetensors would keep it from other users
+    for name in identity.TOKENIZER_FILES:
+        if (source / name).is_file():
+            (folder / "tokenizer").mkdir(exist_ok=True)
+            shutil.copyfile(source / name, folder / "tokenizer" / name)
+    if (folder / "tokenizer").exists():  # it tells transformers which tokenizer this is
+        shutil.copyfile(source / "config.json", folder / "tokenizer/config.json")
+    kernel = Kernel(name="torch", reason="the native kernel runs float32 engines of one rank")
+    if options.native:
+        kernel = compile_kernel(folder / layout.KERNEL)
+    files = {str(path.relative_to(folder)): layout.digest(path) for path in _files(folder)}
+    manifest = layout.Manifest(
+        model=str(checkpoint.model),
+        key=key,
+        build_seconds=time.perf_counter() - started,
+        kernel=kernel,
+        files=files,
+    )
+    (folder / layout.MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
+
+
+def _publish(staging: Path, out: Path) -> None:
+    """Move the files in, the manifest last. Files in `out` that are not an engine's stay."""
+    for pattern in (layout.MANIFEST, *_OWN_FILES):
+        for path in out.glob(pattern):
+            path.unlink()
+    for path in (*_files(staging), staging / layout.MANIFEST):
+        target = out / path.relative_to(staging)
+        target.parent.mkdir(exist_ok=True)
+        path.replace(target)
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*/*"))

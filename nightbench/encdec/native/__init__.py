@@ -1,0 +1,1 @@
+"""The native CPU kernel: its C source, its compiler and its runner."""

@@ -1,0 +1,103 @@
+import functools
+
+import pytest
+
+from nightbench import encdec
+
+
+class Zoo:
+    """Each tiny model and engine, made once. Tests that change one must copy it."""
+
+    def __init__(self, root):
+        self.root = root
+        self.model = functools.cache(self._model)
+        self.folder = functools.cache(self._folder)
+        self.engine = functools.cache(self._engine)
+        self._count = 0
+
+    def _model(self, family):
+        from tests.encdec.models import make_model
+
+        return make_model(family)
+
+    def _folder(self, family):
+        self.model(family).save_pretrained(self.root / family)
+        return self.root / family
+
+    def _engine(self, family, **options):
+        self._count += 1
+        out = self.root / f"engine{self._count}"
+        return encdec.build_engine(self.folder(family), out, encdec.BuildOptions(**options)).folder
+
+
+@pytest.fixture(scope="session")
+def zoo(tmp_path_factory):
+    return Zoo(tmp_path_factory.mktemp("zoo"))
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """Tiny products gain nothing from a second thread, and on a busy host they wait for it."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(params=["torch"])
+def kernel(request):
+    return request.param
+
+
+@pytest.fixture
+def start(zoo):
+    """Start an executor on the CPU, for a family's engine or a folder, until the test ends."""
+    executors = []
+
+    def start(engine="t5", **config):
+        folder = zoo.engine(engine) if isinstance(engine, str) else engine
+        executors.append(encdec.Executor(folder, encdec.ExecutorConfig(device="cpu", **config)))
+        return executors[-1]
+
+    yield start
+    for executor in executors:
+        executor.shutdown()
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Hold the scheduler before each step, so that a test decides what happens between two."""
+    import threading
+
+    from nightbench.encdec.mailbox import Mailbox
+    from tests.encdec.models import TIMEOUT
+
+    class Gate:
+        passes, arrived = threading.Semaphore(0), threading.Semaphore(0)
+        holding = True
+        waiting = False
+
+        def step(self, count=1):
+            for _ in range(count):
+                if not self.waiting:
+                    assert self.arrived.acquire(timeout=TIMEOUT)
+                self.passes.release()
+                self.waiting = self.arrived.acquire(timeout=TIMEOUT)
+
+        def open(self):
+            self.holding = False
+            self.passes.release()
+
+    gate, collect = Gate(), Mailbox.collect
+
+    def held(self, *, wait):
+        if gate.holding:
+            gate.arrived.release()
+            gate.passes.acquire(timeout=TIMEOUT)
+        return collect(self, wait=wait)
+
+    monkeypatch.setattr(Mailbox, "collect", held)
+    yield gate
+    gate.open()
