@@ -92,7 +92,7 @@ class Checkpoint:
         files = {}
         for path in paths:
             try:
-                file = safe_open(path, framework="pt", device="cpu")
+                file: Any = safe_open(path, framework="pt", device="cpu")
             except (SafetensorError, OSError) as error:
                 raise InputError(f"{path}: not a readable safetensors file: {error}") from None
             names = file.keys()

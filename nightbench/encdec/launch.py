@@ -15,7 +15,8 @@ from datetime import timedelta
 from pathlib import Path
 
 import torch
-from torch import distributed as dist
+from torch._C._distributed_c10d import FileStore, PrefixStore, Store
+from torch.distributed.rendezvous import rendezvous
 
 from nightbench.encdec.api import ExecutorConfig
 from nightbench.encdec.engine import Engine
@@ -43,17 +44,17 @@ def launcher_rank(tp_size: int) -> tuple[int, int] | None:
     return rank, local_rank
 
 
-def launcher_store() -> dist.Store:
+def launcher_store() -> Store:
     """A part of the launcher's store that no earlier executor, or earlier attempt, has used."""
     store, serial = _rendezvous()
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-    return dist.PrefixStore(f"nightbench/{attempt}/{next(serial)}", store)
+    return PrefixStore(f"nightbench/{attempt}/{next(serial)}", store)
 
 
 @functools.cache
-def _rendezvous() -> tuple[dist.Store, Iterator[int]]:
+def _rendezvous() -> tuple[Store, Iterator[int]]:
     try:
-        store, _, _ = next(dist.rendezvous("env://", timeout=timedelta(seconds=STARTUP_TIMEOUT)))
+        store, _, _ = next(rendezvous("env://", timeout=timedelta(seconds=STARTUP_TIMEOUT)))
     except ValueError as error:
         raise InputError(f"RANK is set, but not all that a launcher sets: {error}") from None
     return store, itertools.count()
@@ -82,7 +83,7 @@ class Workers:
     def __init__(self, engine: Engine, config: ExecutorConfig) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="nightbench-ranks-")
         path = str(Path(self._folder.name) / "store")
-        self.store = dist.FileStore(path, -1)
+        self.store = FileStore(path, -1)
         self._timeout = max(config.rank_timeout, STARTUP_TIMEOUT)
         self.processes: dict[int, subprocess.Popen[bytes]] = {}
         settings = json.dumps(dataclasses.asdict(config))

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch import distributed as dist
+from torch._C._distributed_c10d import PrefixStore, Store
 
 _IDLE = timedelta(days=365)  # a follower waits this long for work; a dead leader ends it at once
 _HEADER = 8
@@ -43,7 +44,7 @@ class Group(Ranks):
     def __init__(
         self,
         device: torch.device,
-        store: dist.Store,
+        store: Store,
         rank: int,
         size: int,
         timeout: float,
@@ -54,7 +55,7 @@ class Group(Ranks):
         self.rank, self.size = rank, size
         self._timeout = timedelta(seconds=timeout)
         backends: Any = dist  # which backends exist depends on the build of torch
-        gloo, control = backends.ProcessGroupGloo, dist.PrefixStore("control", store)
+        gloo, control = backends.ProcessGroupGloo, PrefixStore("control", store)
         if loopback:
             options = gloo._Options()
             options._devices = [gloo.create_device(hostname="127.0.0.1")]
@@ -66,9 +67,7 @@ class Group(Ranks):
         if device.type == "cuda":
             options = backends.ProcessGroupNCCL.Options()
             options._timeout = self._timeout
-            self._data = backends.ProcessGroupNCCL(
-                dist.PrefixStore("data", store), rank, size, options
-            )
+            self._data = backends.ProcessGroupNCCL(PrefixStore("data", store), rank, size, options)
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
         self._data.allreduce([tensor]).wait()

@@ -10,10 +10,12 @@ from nightbench.encdec import launch
 from nightbench.encdec.api import ExecutorConfig
 from nightbench.encdec.engine import HALVES, Engine, read_engine, reading, weights_name
 from nightbench.encdec.kv_cache import KvCache, free_memory
+from nightbench.encdec.native.runner import NativeRunner, obstacle
 from nightbench.encdec.parallel import Leader
 from nightbench.encdec.ranks import Group, Ranks
 from nightbench.encdec.runner import Runner
 from nightbench.encdec.torch_runner import TorchRunner
+from nightbench.errors import InputError
 
 Weights = dict[str, dict[str, torch.Tensor]]
 
@@ -86,6 +88,14 @@ class Runtime:
         vars(self).pop("runner", None)
 
     def _choose_runner(self, config: ExecutorConfig, weights: Weights, ranks: Ranks) -> Runner:
+        if config.kernel == "torch":
+            self.kernel_reason = "the torch path was asked for"
+        else:
+            self.kernel_reason = obstacle(self.engine, self.device)
+        if self.kernel_reason is None:
+            return NativeRunner(self.engine, weights, torch.get_num_threads())
+        if config.kernel == "native":
+            raise InputError(f"the native kernel cannot run: {self.kernel_reason}")
         return TorchRunner(self.engine, weights, ranks)
 
 

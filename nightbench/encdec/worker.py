@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import torch
-from torch import distributed as dist
+from torch._C._distributed_c10d import FileStore
 
 from nightbench.encdec.api import ExecutorConfig
 from nightbench.encdec.engine import open_engine
@@ -29,7 +29,7 @@ def main(folder: str, settings: str, store_path: str, rank_text: str) -> int:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
     config, rank = ExecutorConfig(**json.loads(settings)), int(rank_text)
-    store = dist.FileStore(store_path, -1)
+    store = FileStore(store_path, -1)
     try:
         engine = open_engine(Path(folder), verify=False)
         device = choose_device(config.device, engine.tp_size, rank)

@@ -46,7 +46,7 @@ def one_thread():
     torch.set_num_threads(before)
 
 
-@pytest.fixture(params=["torch"])
+@pytest.fixture(params=["torch", "native"])
 def kernel(request):
     return request.param
 

@@ -57,7 +57,9 @@ def make_model(family, **changes):
         for name, parameter in model.named_parameters():
             if parameter.dim() == 1:
                 parameter.normal_(1.0 if "norm.weight" in name or "ing.weight" in name else 0, 0.1)
-            elif "relative" in name or "positions" in name or ("shared" in name and family != "bart"):
+            elif (
+                "relative" in name or "positions" in name or ("shared" in name and family != "bart")
+            ):
                 parameter.normal_(0, 1)
             else:
                 gain = 0.4 if name.endswith(".q.weight") else 1.6

@@ -1,9 +1,54 @@
 """Compile the kernel for this host."""
 
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from nightbench.encdec.engine import Kernel
+from nightbench.encdec.identity import KERNEL_SOURCES, cpu_features, find_compiler
+
+HOST_FLAGS = ("-march=native",)
+# No -ffast-math: the order of each sum is what makes a result the same in any batch. For the same
+# reason, GCC must not choose between fused and separate multiply-adds loop by loop.
+_FLAGS = ("-std=gnu11", "-O2", "-ftree-vectorize", "-ffp-contract=fast", "-fno-math-errno")
+_GCC_FLAGS = ("--param=avoid-fma-max-bits=0",)  # Clang passes over it
+_LIBRARY_FLAGS = ("-shared", "-fPIC", "-pthread")
+_TIMEOUT = 600
 
 
-def compile_kernel(target: Path) -> Kernel:
-    return Kernel(name="torch", reason="there is no native kernel yet")
+def compile_kernel(target: Path, flags: Sequence[str] = HOST_FLAGS) -> Kernel:
+    """Compile to `target`. Where that cannot be done, the result says why, and torch will run."""
+    compiler = find_compiler()
+    if compiler is None:
+        return Kernel(name="torch", reason="no C compiler was found when the engine was built")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    command = [compiler, *_FLAGS, *_GCC_FLAGS, *flags, str(KERNEL_SOURCES / "kernel.c")]
+    try:
+        _run([*command, *_LIBRARY_FLAGS, "-o", str(target), "-lm"])
+        macros = _run([*command, "-E", "-dM"])
+    except (subprocess.SubprocessError, OSError) as error:
+        target.unlink(missing_ok=True)
+        lines = str(getattr(error, "stderr", None) or error).strip().splitlines() or [""]
+        cause = next((line for line in lines if "error" in line), lines[-1])
+        return Kernel(name="torch", reason=f"{compiler} could not compile the kernel: {cause}")
+    return Kernel(name=f"native-{_instructions(macros)}", cpu_features=cpu_features())
+
+
+def _run(command: list[str]) -> str:
+    return subprocess.run(
+        command, capture_output=True, text=True, errors="replace", check=True, timeout=_TIMEOUT
+    ).stdout
+
+
+def _instructions(macros: str) -> str:
+    """The name of what the compiler was really allowed to use, not of what the host claims."""
+    defined = dict(line.split(" ", 2)[1:] for line in macros.splitlines() if line.count(" ") > 1)
+    for lanes, macro, name in (
+        ("16", "__AVX512F__", "avx512"),
+        ("8", "__AVX2__", "avx2"),
+        ("4", "__SSE2__", "sse2"),
+        ("4", "__ARM_NEON", "neon"),
+    ):
+        if defined["LANES"] == lanes and macro in defined:
+            return name
+    return "scalar" if defined["LANES"] == "1" else f"generic{defined['LANES']}"
