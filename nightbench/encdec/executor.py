@@ -49,8 +49,7 @@ class Executor:
         self.device = runtime.device
         self.can_enqueue = runtime.rank == 0
         self.has_kv_cache = not self.config.encoder_only
-        processes = runtime.workers.processes.values() if runtime.workers else ()
-        self.worker_pids = [process.pid for process in processes]
+        self.worker_pids = runtime.workers.pids if runtime.workers else []
         atexit.register(self.shutdown)
 
     def enqueue(self, request: Request) -> int:

@@ -1,12 +1,10 @@
 """Bring the ranks together: those of a launcher, or workers that rank 0 starts itself."""
 
-import contextlib
 import dataclasses
 import functools
 import itertools
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,11 +18,14 @@ from torch.distributed.rendezvous import rendezvous
 
 from nightbench.encdec.api import ExecutorConfig
 from nightbench.encdec.engine import Engine
-from nightbench.encdec.errors import ExecutorError
+from nightbench.encdec.errors import EngineError, ExecutorError
 from nightbench.errors import InputError
+from nightbench.process import Child, Command
 
 STARTUP_TIMEOUT = 300.0  # at least this many seconds for a rank to import torch and load
 _EXIT_TIMEOUT = 10.0
+_GRACE = 0.2  # a rank has nothing to save
+_STDERR = 2
 _POLL = 0.02
 
 
@@ -84,48 +85,57 @@ class Workers:
         self._folder = tempfile.TemporaryDirectory(prefix="nightbench-ranks-")
         path = str(Path(self._folder.name) / "store")
         self.store = FileStore(path, -1)
+        self.pids: list[int] = []
         self._timeout = max(config.rank_timeout, STARTUP_TIMEOUT)
-        self.processes: dict[int, subprocess.Popen[bytes]] = {}
-        settings = json.dumps(dataclasses.asdict(config))
-        command = [sys.executable, "-P", "-m", "nightbench.encdec.worker"]
+        self._running: dict[int, Child] = {}
+        self._ended: dict[int, Child] = {}
+        arguments = (engine.folder, json.dumps(dataclasses.asdict(config)), path)
         # A worker must import the very modules that this process did.
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(p or "." for p in sys.path)}
+        env = {"PYTHONPATH": os.pathsep.join(entry or "." for entry in sys.path)}
         for rank in range(1, engine.tp_size):
-            self.processes[rank] = subprocess.Popen(
-                [*command, str(engine.folder), settings, path, str(rank)],
-                stdin=subprocess.PIPE,  # never written: its end tells the worker that we are gone
-                stdout=subprocess.DEVNULL,
-                env=environment,
-            )
+            command = Command.module("nightbench.encdec.worker", *arguments, str(rank), env=env)
+            self._running[rank] = Child(command, _STDERR, _GRACE)
 
     def await_loaded(self) -> None:
         deadline = time.monotonic() + self._timeout
-        for rank in self.processes:
+        for rank in list(self._running):
             while not self.store.check([f"loaded/{rank}"]):
                 if deaths := self.deaths(patience=0):
                     raise ExecutorError(deaths)
                 if time.monotonic() > deadline:
                     raise ExecutorError(f"rank {rank} did not start in {self._timeout:g} s")
                 time.sleep(_POLL)
-            if error := self.store.get(f"loaded/{rank}"):
-                raise InputError(error.decode())
+            report = json.loads(self.store.get(f"loaded/{rank}"))
+            if "error" in report:
+                raise EngineError(report["error"])
+            self.pids.append(report["pid"])
 
-    def deaths(self, patience: float = 1.0) -> str:
+    def deaths(self, patience: float = 3.0) -> str:
         """Which ranks have ended, and how. A socket closes a moment before its process is gone."""
         deadline = time.monotonic() + patience
         while True:
-            codes = {rank: process.poll() for rank, process in self.processes.items()}
+            self._reap()
+            codes = {rank: child.exit_code for rank, child in self._ended.items()}
             killed = [f"rank {r} died of signal {-c}" for r, c in codes.items() if c and c < 0]
             if killed or time.monotonic() >= deadline:
-                failed = [f"rank {r} exited with status {c}" for r, c in codes.items() if c]
+                failed = [
+                    f"rank {rank} {child.start_error or f'exited with status {child.exit_code}'}"
+                    for rank, child in self._ended.items()
+                    if child.exit_code != 0
+                ]
                 return ", ".join(killed or failed)
             time.sleep(_POLL)
 
     def close(self, *, told_to_stop: bool) -> None:
-        deadline = time.monotonic() + (_EXIT_TIMEOUT if told_to_stop else 0)
-        for process in self.processes.values():
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(max(deadline - time.monotonic(), 0))
-            process.kill()
-            process.communicate()
+        deadline = time.monotonic() + _EXIT_TIMEOUT
+        while told_to_stop and self._running and time.monotonic() < deadline:
+            time.sleep(_POLL)
+            self._reap()
+        self._reap(everyone=True)
         self._folder.cleanup()
+
+    def _reap(self, *, everyone: bool = False) -> None:
+        for rank, child in list(self._running.items()):
+            if everyone or not child.running:
+                child.end()
+                self._ended[rank] = self._running.pop(rank)

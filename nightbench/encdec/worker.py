@@ -2,9 +2,7 @@
 
 import json
 import os
-import signal
 import sys
-import threading
 from datetime import timedelta
 from pathlib import Path
 
@@ -25,9 +23,6 @@ _PATIENCE = timedelta(days=1)  # the leader has the deadline for loading, and en
 
 
 def main(folder: str, settings: str, store_path: str, rank_text: str) -> int:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the leader, which then stops us
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
     config, rank = ExecutorConfig(**json.loads(settings)), int(rank_text)
     store = FileStore(store_path, -1)
     try:
@@ -36,9 +31,9 @@ def main(folder: str, settings: str, store_path: str, rank_text: str) -> int:
         prepare_thread(device, config.threads)
         weights = load_weights(engine, config, rank, device)
     except InputError as error:
-        store.set(f"loaded/{rank}", str(error))
+        store.set(f"loaded/{rank}", json.dumps({"error": str(error)}))
         return 0
-    store.set(f"loaded/{rank}", "")
+    store.set(f"loaded/{rank}", json.dumps({"pid": os.getpid()}))
     try:
         store.wait(["start"], _PATIENCE)
         group = Group(device, store, rank, engine.tp_size, config.rank_timeout, loopback=True)
@@ -51,11 +46,6 @@ def main(folder: str, settings: str, store_path: str, rank_text: str) -> int:
         return 1
     group.close()
     return 0
-
-
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,12 @@
 import functools
+import shutil
+from unittest import mock
 
 import pytest
 
 from nightbench import encdec
+from nightbench.encdec.native import compiler
+from tests.support import require_program
 
 
 class Zoo:
@@ -13,6 +17,7 @@ class Zoo:
         self.model = functools.cache(self._model)
         self.folder = functools.cache(self._folder)
         self.engine = functools.cache(self._engine)
+        self.kernel = functools.cache(self._kernel)
         self._count = 0
 
     def _model(self, family):
@@ -27,7 +32,26 @@ class Zoo:
     def _engine(self, family, **options):
         self._count += 1
         out = self.root / f"engine{self._count}"
-        return encdec.build_engine(self.folder(family), out, encdec.BuildOptions(**options)).folder
+        return self.build(self.folder(family), out, **options)
+
+    def build(self, model, out, flags=compiler.HOST_FLAGS, **options):
+        """Build an engine, but compile each kind of kernel only once."""
+
+        def copy_kernel(target):
+            path, kernel = self.kernel(flags)
+            target.parent.mkdir()
+            shutil.copy(path, target)
+            return kernel
+
+        with mock.patch("nightbench.encdec.builder.compile_kernel", copy_kernel):
+            return encdec.build_engine(model, out, encdec.BuildOptions(**options)).folder
+
+    def _kernel(self, flags):
+        require_program("cc")
+        path = self.root / f"kernel{''.join(flags)}.so"
+        kernel = compiler.compile_kernel(path, flags)
+        assert kernel.reason is None
+        return path, kernel
 
 
 @pytest.fixture(scope="session")

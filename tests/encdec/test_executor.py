@@ -18,7 +18,6 @@ from nightbench.encdec import (
     ExecutorError,
     Request,
     ResponseTimeout,
-    build_engine,
 )
 from nightbench.encdec.kv_cache import SlotPool
 from nightbench.encdec.scheduler import Scheduler
@@ -178,7 +177,7 @@ def test_overflow_in_one_request_spares_the_rest(zoo, start, tmp_path, kernel):
     weight[66] = 3e38
     model.model.encoder.embed_tokens.weight = torch.nn.Parameter(weight)
     model.save_pretrained(tmp_path / "model")
-    executor = start(build_engine(tmp_path / "model", tmp_path / "out").folder, kernel=kernel)
+    executor = start(zoo.build(tmp_path / "model", tmp_path / "out"), kernel=kernel)
     bad, good = executor.enqueue_many([lasting(4, [66] * 9), lasting(4)])
     assert "not finite" in final(executor, bad).error
     expected = start("bart").generate([lasting(4)])

@@ -1,11 +1,11 @@
 """Compile the kernel for this host."""
 
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from nightbench.encdec.engine import Kernel
 from nightbench.encdec.identity import KERNEL_SOURCES, cpu_features, find_compiler
+from nightbench.process import Command, capture
 
 HOST_FLAGS = ("-march=native",)
 # No -ffast-math: the order of each sum is what makes a result the same in any batch. For the same
@@ -23,21 +23,17 @@ def compile_kernel(target: Path, flags: Sequence[str] = HOST_FLAGS) -> Kernel:
         return Kernel(name="torch", reason="no C compiler was found when the engine was built")
     target.parent.mkdir(parents=True, exist_ok=True)
     command = [compiler, *_FLAGS, *_GCC_FLAGS, *flags, str(KERNEL_SOURCES / "kernel.c")]
-    try:
-        _run([*command, *_LIBRARY_FLAGS, "-o", str(target), "-lm"])
-        macros = _run([*command, "-E", "-dM"])
-    except (subprocess.SubprocessError, OSError) as error:
-        target.unlink(missing_ok=True)
-        lines = str(getattr(error, "stderr", None) or error).strip().splitlines() or [""]
-        cause = next((line for line in lines if "error" in line), lines[-1])
-        return Kernel(name="torch", reason=f"{compiler} could not compile the kernel: {cause}")
-    return Kernel(name=f"native-{_instructions(macros)}", cpu_features=cpu_features())
-
-
-def _run(command: list[str]) -> str:
-    return subprocess.run(
-        command, capture_output=True, text=True, errors="replace", check=True, timeout=_TIMEOUT
-    ).stdout
+    listing = target.with_suffix(".macros")
+    for step in ([*_LIBRARY_FLAGS, "-o", str(target), "-lm"], ["-E", "-dM", "-o", str(listing)]):
+        finished, output = capture(Command([*command, *step]), _TIMEOUT)
+        if not finished.ok:
+            target.unlink(missing_ok=True)
+            errors = [line for line in output.splitlines() if "error" in line]
+            cause = errors[0] if errors else finished.start_error or f"status {finished.exit_code}"
+            return Kernel(name="torch", reason=f"{compiler} could not compile the kernel: {cause}")
+    name = _instructions(listing.read_text(errors="replace"))
+    listing.unlink()
+    return Kernel(name=f"native-{name}", cpu_features=cpu_features())
 
 
 def _instructions(macros: str) -> str:

@@ -65,8 +65,15 @@ static void normalise_row(float *out, const float *in, int size, const Norm *nor
     float variance = lane_sum(squares);
     for (int i = whole; i < size; i++) variance += (in[i] - mean) * (in[i] - mean);
     const float factor = 1 / sqrtf(variance / size + norm->epsilon);
-    for (int i = 0; i < size; i++)
-        out[i] = ((in[i] - mean) * factor * norm->weight[i] + (norm->bias ? norm->bias[i] : 0)) * scale;
+    const float *weight = norm->weight, *bias = norm->bias;
+    for (int i = 0; i < whole; i += LANES) {
+        vec v = (load(in + i) - mean) * factor * load(weight + i);
+        store(out + i, (bias ? v + load(bias + i) : v) * scale);
+    }
+    for (int i = whole; i < size; i++) {
+        float v = (in[i] - mean) * factor * weight[i];
+        out[i] = (bias ? v + bias[i] : v) * scale;
+    }
 }
 
 static Rows normalise(const Thread *thread, const Pass *pass, const Model *model, const Norm *norm,

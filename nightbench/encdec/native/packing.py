@@ -87,7 +87,9 @@ class PackedHalf:
         """Widen each head along the last axis to whole vectors, with zeros."""
         if not (missing := self.head_size - self._shape.head_size):
             return tensor
-        return pad(tensor.unflatten(-1, (-1, self._shape.head_size)), (0, missing)).flatten(-2)
+        return pad(torch.unflatten(tensor, -1, (-1, self._shape.head_size)), (0, missing)).flatten(
+            -2
+        )
 
     def _into_heads(self, prefix: str, *names: str) -> abi.Matrix:
         parts = [self._linear(prefix + name) for name in names]
@@ -123,6 +125,7 @@ def narrowest(weight: Tensor, *, float16: bool) -> tuple[Tensor, int]:
         # The first row settles most cases, at no cost.
         if torch.equal(weight[0].to(dtype).float(), weight[0]):
             narrow = weight.to(dtype)
-            if all(map(torch.equal, map(Tensor.float, narrow.split(512)), weight.split(512))):
+            pieces = zip(torch.split(narrow, 512), torch.split(weight, 512), strict=True)
+            if all(torch.equal(ours.float(), theirs) for ours, theirs in pieces):
                 return narrow, form
     return weight, abi.FLOAT32
