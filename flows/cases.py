@@ -4,18 +4,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from threading import Event
-from typing import Any
 
 from prefect import allow_failure
-from prefect.client.schemas import State
 
 from nightbench.errors import describe, is_disk_full
 from nightbench.interpret import bare_record, needs_tflops
 from nightbench.night import Night
 from nightbench.records import Case
-from nightbench.tasks.job import Job, with_retries
+from nightbench.tasks.job import Job, NotPassedError, with_retries
 from nightbench.tasks.measure import measure
-from nightbench.tasks.parse import NotPassedError, parse
+from nightbench.tasks.parse import parse
 from nightbench.tasks.tflops import compute_tflops
 
 
@@ -29,9 +27,9 @@ def run_cases(night: Night, jobs: Sequence[Job], on_record: Callable[[Case], Non
             night.tell(lambda listener: listener.working(job.name))
 
         try:
-            state = measure_task(job, on_start, return_state=True, wait_for=job.upstream)
+            job.state = measure_task(night, job, on_start, return_state=True, wait_for=job.upstream)
             if not night.runner.stop.is_set():
-                on_record(_record(job, state))
+                on_record(_record(job))
         finally:
             started.set()
 
@@ -59,18 +57,26 @@ def _drain(running: set[Future[None]], down_to: int) -> set[Future[None]]:
     return running
 
 
-def _record(job: Job, state: State[Any]) -> Case:
+def _record(job: Job) -> Case:
     """Whatever went wrong in a task, the case gets a record and the others go on."""
-    result = state.result(raise_on_failure=False)
-    if job.executions and not is_disk_full(result):
-        state = parse(job, return_state=True, wait_for=[allow_failure(state)])
-        result = state.result(raise_on_failure=False)
-    if isinstance(result, Case) and needs_tflops(job.case, result):
-        result = compute_tflops(job, result, return_state=True).result(raise_on_failure=False)
-    if isinstance(result, NotPassedError):
-        return result.case
-    if isinstance(result, Case):
-        return result
+    fault = _fault(job)
+    if job.executions:
+        job.state = parse(job, return_state=True, wait_for=[allow_failure(job.state)])
+        fault = _fault(job)
+    if job.record and needs_tflops(job.case, job.record):
+        job.state = compute_tflops(job, return_state=True)
+        fault = _fault(job)
+    if fault and not isinstance(fault, NotPassedError):
+        return bare_record(job.night.plan, job.case, "error", describe(fault))
+    assert job.record
+    return job.record
+
+
+def _fault(job: Job) -> BaseException | None:
+    """What the job's latest task raised. A full disk ends the run: no case could be saved."""
+    result = job.state and job.state.result(raise_on_failure=False)
+    if not isinstance(result, BaseException):
+        return None
     if is_disk_full(result):
         raise result
-    return bare_record(job.night.plan, job.case, "error", describe(result))
+    return result

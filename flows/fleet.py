@@ -14,6 +14,7 @@ from pydantic import Field
 
 from nightbench.errors import InputError, NightbenchError
 from nightbench.flows.form import ConfigName
+from nightbench.flows.progress import tidy_logs
 from nightbench.flows.schedule import is_superseded, record_missed, this_flow_run
 from nightbench.night import Order
 from nightbench.records import new_run_id
@@ -49,6 +50,7 @@ def fleet(
         pickup_minutes: A pool whose worker has not started by then is reported as missing.
         wait_hours: A pool that has not finished by then is cancelled, and fails the fleet.
     """
+    tidy_logs()
     flow_run, started = this_flow_run(), datetime.now(UTC)
     try:
         if (url := store_url()) is None:

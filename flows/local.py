@@ -12,6 +12,7 @@ from prefect.logging.handlers import APILogWorker
 from nightbench.errors import NightbenchError
 from nightbench.flows.connection import require_server
 from nightbench.flows.nightly import Ending, conduct
+from nightbench.flows.progress import tidy_logs
 from nightbench.flows.schedule import this_flow_run
 from nightbench.night import Listener, Order
 from nightbench.planning import Plan
@@ -21,6 +22,7 @@ _FLUSH_SECONDS = 10
 
 def run_here(plan: Plan, order: Order, listener: Listener) -> Ending:
     require_server("unset PREFECT_API_URL to run without one")
+    tidy_logs()
     endings: list[Ending] = []
 
     @flow(name="nightly", persist_result=False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from prefect import flow, get_run_logger
 from prefect.client.schemas import State
@@ -13,7 +13,7 @@ from nightbench.config import config_by_name
 from nightbench.errors import NightbenchError, StoreError, describe
 from nightbench.flows.cases import run_cases
 from nightbench.flows.form import ConfigName, SuiteName
-from nightbench.flows.progress import FlowLog, progress_artifact
+from nightbench.flows.progress import FlowLog, progress_artifact, tidy_logs
 from nightbench.flows.schedule import is_superseded, record_missed, this_flow_run
 from nightbench.flows.verdict import reach_verdict
 from nightbench.housekeeping import tidy
@@ -66,6 +66,7 @@ def nightly(
         join_history: Count this run as a night, which later runs are judged against. A run with
             a case pattern never counts.
     """
+    tidy_logs()
     flow_run = this_flow_run()
     order = Order(
         joins_history=join_history and not only.strip(),
@@ -97,13 +98,15 @@ def conduct(plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -
     with night.running():
         jobs = _prepare(night)
         run_cases(night, jobs, night.finish)
-        run = report(night, reach_verdict(night, jobs))
+        reported = report(night, reach_verdict(night, jobs), return_state=True)
+        run = cast(Run, reported.result())
     upload_error = None
     try:
         if order.store:
-            upload(night)
+            upload(night, wait_for=[reported])
     except StoreError as error:
         upload_error = str(error)
+        get_run_logger().error("%s; the run is safe on this host, and goes up with the next", error)
     run = run.replace(warnings=[*run.warnings, *tidy(night.limits)])
     return Ending(announce(night, run, upload_error), night.folder.path / PAGE, upload_error)
 

@@ -11,7 +11,7 @@ from uuid import UUID
 from httpx import HTTPError
 from prefect import get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from prefect.exceptions import PrefectException
+from prefect.exceptions import CancelledRun, FailedRun, PrefectException
 
 from nightbench.errors import NightbenchError
 from nightbench.night import Listener, progress_line
@@ -23,8 +23,6 @@ _UPDATE_SECONDS = 5
 class FlowLog(Listener):
     def __init__(self) -> None:
         self._logger = get_run_logger()
-        for name in ("prefect.task_runs", "prefect.flow_runs"):
-            logging.getLogger(name).addFilter(_without_traceback)
 
     def planned(self, run: Run) -> None:
         devices = run.environment.devices
@@ -42,11 +40,18 @@ class FlowLog(Listener):
         self._logger.log(level, "%s", progress_line(case, done, total))
 
 
-def _without_traceback(record: logging.LogRecord) -> bool:
-    """A case that fails is a result, not a fault in our code."""
-    if record.exc_info and isinstance(record.exc_info[1], NightbenchError):
-        record.exc_info = None
-    return True
+def tidy_logs() -> None:
+    for name in ("prefect.task_runs", "prefect.flow_runs", "prefect.engine"):
+        logging.getLogger(name).addFilter(_worth_reading)
+
+
+def _worth_reading(record: logging.LogRecord) -> bool:
+    """A case that fails is a result, not a fault in our code: one line, and no traceback."""
+    if record.exc_info and isinstance(
+        record.exc_info[1], NightbenchError | FailedRun | CancelledRun
+    ):
+        return False
+    return not (record.name == "prefect.task_runs" and str(record.msg).startswith("Finished in"))
 
 
 class _Share(Listener):

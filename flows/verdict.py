@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from prefect import allow_failure
+
 from nightbench.flows.cases import run_cases
 from nightbench.night import Night
 from nightbench.tasks.job import Job
@@ -10,7 +12,7 @@ from nightbench.verdict.confirm import needs_confirming
 
 
 def reach_verdict(night: Night, jobs: Sequence[Job]) -> Judged:
-    judged = judge(night)
+    judged = judge(night, wait_for=[allow_failure(job.state) for job in jobs])
     suspects = [job for job in jobs if needs_confirming(judged.cases[job.case.id], judged.run)]
     if not suspects or not night.plan.config.confirm:
         return judged

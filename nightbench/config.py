@@ -5,7 +5,17 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+)
+from pydantic_core.core_schema import CoreSchema, no_info_before_validator_function
 
 from nightbench.documents import Document, load
 from nightbench.errors import InputError
@@ -39,8 +49,10 @@ def _without_nul(text: str) -> str:
 ConfigPath = Annotated[Path, AfterValidator(_existing_path)]
 """A file or folder that exists, given relative to the config file."""
 
-Word = Annotated[str, AfterValidator(_without_nul)]
-Variables = dict[Annotated[Word, AfterValidator(_variable_name)], Word]
+# A number is taken as it is written, so editors must not flag one.
+_ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+Word = Annotated[str, AfterValidator(_without_nul), _ANY_SCALAR]
+Variables = dict[Annotated[str, AfterValidator(_without_nul), AfterValidator(_variable_name)], Word]
 
 
 def _regex(pattern: str) -> str:
@@ -57,11 +69,24 @@ def _no_shell_string(value: Any) -> Any:
     return value
 
 
-def _one_or_more(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+class _OneOrMore:
+    """Lets a single value stand for a list of one, in validation and in the JSON Schema."""
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
+        return no_info_before_validator_function(
+            lambda value: value if isinstance(value, list) else [value], handler(source)
+        )
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        many = handler(schema)
+        return {"anyOf": [many, many["items"]]}
 
 
-OneOrMore = BeforeValidator(_one_or_more)
+OneOrMore = _OneOrMore()
 Regex = Annotated[str, AfterValidator(_regex)]
 Argv = Annotated[list[Word], BeforeValidator(_no_shell_string), Field(min_length=1)]
 
@@ -82,7 +107,7 @@ class SuiteSettings(Settings):
 class DeclaredDevice(Settings):
     """A device that discovery cannot find, or a slot on the CPU."""
 
-    id: Annotated[str, Field(min_length=1)]
+    id: Annotated[Word, Field(min_length=1)]
     """Names its lock, so it must be the same in every config on the host."""
     kind: Literal["cuda", "rocm", "cpu"] = "cpu"
     model: str | None = None

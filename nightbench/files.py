@@ -47,6 +47,14 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.write_bytes(data)
 
 
+def read_value(path: Path) -> str | None:
+    """The text of a small file, as in /sys; None if it is missing or empty."""
+    try:
+        return path.read_text(errors="replace").strip() or None
+    except OSError:
+        return None
+
+
 def files_in(folder: Path) -> list[Path]:
     """Every regular file below `folder`. Links are left out: they may lead anywhere."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)

@@ -3,22 +3,49 @@
 Prefect's temporary server is not used: it loses task runs, and outlives a SIGKILL of its parent.
 """
 
+import gc
 import os
 import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
+from importlib import metadata
 from pathlib import Path
 
 from nightbench.errors import InputError, NightbenchError
-from nightbench.files import home, is_locked, locked, locked_if_free
+from nightbench.files import home, is_locked, locked, locked_if_free, read_value
 from nightbench.process import Child, Command, serve
 
 HOST = "127.0.0.1"
 _START_LIMIT = 300  # the first start creates the database, which is slow on a busy host
 
 NO_TELEMETRY = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+# By default every change of a task's state is a transaction of its own, which takes a core.
+_TUNING = {
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+}
+# A server that lasts for one run records it, and needs nothing else.
+_FOR_ONE_RUN = {
+    "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    "PREFECT_SERVER_EVENTS_STREAM_OUT_ENABLED": "false",
+}
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Prefect builds many lasting objects on import; collecting among them finds nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def free_port(wanted: int = 0) -> int:
@@ -39,10 +66,10 @@ def embedded_server(meanwhile: Callable[[], object]) -> Iterator[None]:
     is running, or else a new one. `meanwhile` runs while that starts."""
     if is_locked(_folder() / "up.port") and (port := (_folder() / "up.port").read_text()):
         _point_at(int(port))
+        meanwhile()
         yield
         return
-    settings = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1"}
-    with _server(free_port(), settings, _folder() / "embedded.log", meanwhile):
+    with _server(free_port(), _FOR_ONE_RUN, _folder() / "embedded.log", meanwhile):
         yield
 
 
@@ -87,23 +114,24 @@ def _server(
     port: int, settings: dict[str, str], log: Path, meanwhile: Callable[[], object] = lambda: None
 ) -> Iterator[Child]:
     _point_at(port)
-    command = Command.module(
-        "uvicorn",
-        *("--factory", "prefect.server.api.server:create_app", "--no-access-log"),
-        *("--host", HOST, "--port", str(port), "--timeout-graceful-shutdown", "3"),
-        env={
-            "PREFECT__SERVER_FINAL": "1",
-            # Or any web page open on this machine could start runs, and with them commands.
-            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port}",
-            **settings,
-        },
-    )
+    prepared = _folder() / "database-version"
+    version = metadata.version("prefect")
     with ExitStack() as running:
         # Two servers must not create or migrate one database at the same time.
         with locked(_folder() / ".starting"):
+            is_current = (_folder() / "prefect.db").exists() and read_value(prepared) == version
+            env = {
+                **_TUNING,
+                "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": str(not is_current),
+                # Or any web page open on this machine could start runs, and with them commands.
+                "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://{HOST}:{port}",
+                **settings,
+            }
+            command = Command.module("nightbench.flows.api", str(port), env=env)
             server = running.enter_context(serve(command, log))
             meanwhile()
             _await_health(server, port, log)
+            prepared.write_text(version)
         yield server
 
 

@@ -1,7 +1,7 @@
 """What the tasks of one case share."""
 
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 from prefect import Task
 from prefect.client.schemas import State, TaskRun
@@ -11,6 +11,7 @@ from nightbench.errors import NightbenchError
 from nightbench.execute import Execution
 from nightbench.night import Night
 from nightbench.planning import AnyCase
+from nightbench.records import Case
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,8 +21,15 @@ class TransientError(NightbenchError):
     """A crash, a time-out or a lost connection: the only faults that are retried."""
 
 
+class NotPassedError(NightbenchError):
+    """The job's record has the details."""
+
+
 class Job:
-    """A plain class, so that Prefect passes it to tasks without walking through it."""
+    """Each task takes the job and returns it, which gives Prefect the edges of its graph.
+
+    A plain class, so that Prefect does not walk through it. A failed task loses nothing in it.
+    """
 
     def __init__(self, night: Night, case: AnyCase) -> None:
         self.night = night
@@ -30,6 +38,15 @@ class Job:
         self.builds: list[Path] = []
         self.upstream: list[State[Any]] = []  # of its builds, for the task graph
         self.executions: list[Execution] = []
+        self.record: Case | None = None  # once parsed
+        self.state: State[Any] | None = None  # of its latest task
+
+    def settle(self, record: Case) -> Self:
+        """A case that went wrong fails its task, so that the UI shows it in red."""
+        self.record = record
+        if record.status not in ("passed", "skipped"):
+            raise NotPassedError(f"{record.status}: {record.reason}")
+        return self
 
 
 def with_retries(task: Task[P, R], config: Config) -> Task[P, R]:

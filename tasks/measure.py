@@ -6,19 +6,18 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from nightbench.errors import NightbenchError
-from nightbench.execute import Execution
 from nightbench.interpret import read
+from nightbench.night import Night
 from nightbench.tasks.job import Job, TransientError
 
 
 @task(
     name="measure", task_run_name="measure {job.name}", cache_policy=NO_CACHE, persist_result=False
 )
-def measure(job: Job, on_start: Callable[[], None] = lambda: None) -> Execution:
-    """Each try adds to `job.executions`, so that a failed task loses none of them."""
-    execution = job.night.runner.attempt(job.case, job.builds, on_start)
+def measure(night: Night, job: Job, on_start: Callable[[], None]) -> Job:
+    execution = night.runner.attempt(job.case, job.builds, on_start)
     job.executions.append(execution)
     if not execution.output.finished.ok:
         reading = read(job.case, execution)
         raise (TransientError if reading.transient else NightbenchError)(reading.outcome.reason)
-    return execution
+    return job

@@ -4,9 +4,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from nightbench.interpret import derive
-from nightbench.records import Case
 from nightbench.tasks.job import Job
-from nightbench.tasks.parse import NotPassedError
 
 
 @task(
@@ -15,8 +13,6 @@ from nightbench.tasks.parse import NotPassedError
     cache_policy=NO_CACHE,
     persist_result=False,
 )
-def compute_tflops(job: Job, parsed: Case) -> Case:
-    case = derive(job.case, parsed)
-    if case.status != "passed":
-        raise NotPassedError(case)
-    return case
+def compute_tflops(job: Job) -> Job:
+    assert job.record
+    return job.settle(derive(job.case, job.record))

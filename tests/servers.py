@@ -1,11 +1,15 @@
 """Real servers on loopback, each started by the test and ended with it."""
 
 import json
+import os
 import sys
+import time
+import urllib.error
 import urllib.request
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from nightbench.process import Command, serve
+from nightbench.process import Command, capture, serve
 from nightbench.server import HOST, free_port
 from tests.support import require_program, wait_until
 
@@ -28,8 +32,16 @@ class PrefectApi:
     def call(self, path, body=None, method="POST"):
         data = None if method == "GET" else json.dumps(body or {}).encode()
         request = urllib.request.Request(self.url + path, data, self.headers, method=method)
-        with _DIRECT.open(request, timeout=60) as reply:
-            return json.loads(reply.read() or "null")
+        for tries_left in reversed(range(20)):
+            try:
+                with _DIRECT.open(request, timeout=60) as reply:
+                    return json.loads(reply.read() or "null")
+            except urllib.error.HTTPError as error:
+                # On SQLite, 503 means that another write got there first, so try again.
+                if error.code != 503 or not tries_left:
+                    raise
+                time.sleep(0.2)
+        raise AssertionError
 
     def get(self, path):
         return self.call(path, method="GET")
@@ -92,3 +104,20 @@ class Minio:
 
     def __exit__(self, *_):
         self.stop()
+
+
+@contextmanager
+def postgres(folder):
+    """Yields the URL of an empty database."""
+    # PostgreSQL refuses to run as root, so there it runs as another user of a private namespace.
+    user = ["unshare", "--user", "--map-user=1000"] if os.geteuid() == 0 else []
+    programs = Path(require_program("initdb")).resolve().parent
+    data, port = folder / "data", str(free_port())
+    initdb = [programs / "initdb", "--auth=trust", "--username=nightbench", "--no-sync", data]
+    finished, output = capture(Command([*user, *initdb], {"LC_ALL": "C.UTF-8"}), timeout=120)
+    assert finished.ok, output
+    server = [programs / "postgres", "-D", data, "-h", HOST, "-p", port, "-k", "", "-F"]
+    with serve(Command([*user, *server]), folder / "postgres.log", grace=3):
+        ready = Command([programs / "pg_isready", "-h", HOST, "-p", port, "-U", "nightbench"])
+        wait_until(lambda: capture(ready)[0].ok)
+        yield f"postgresql+asyncpg://nightbench@{HOST}:{port}/postgres"

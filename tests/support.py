@@ -28,12 +28,12 @@ def require_program(name):
     pytest.skip(reason)
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=60, every=0.1):
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not true after {seconds} s"
-        time.sleep(0.1)
+        time.sleep(every)
     return value
 
 

@@ -11,6 +11,7 @@ from nightbench.errors import NightbenchError, describe
 
 # Command: its module in this package, and the function or the group of sub-commands there.
 _COMMANDS = {
+    "init": "init:init",
     "run": "run:run",
     "plan": "plan:plan",
     "case": "case:case",
@@ -25,6 +26,7 @@ _COMMANDS = {
     "tflops": "tflops:tflops",
     "engine": "engine:app",
     "doctor": "doctor:doctor",
+    "schema": "init:schema",
     "up": "serve:up",
     "deploy": "serve:deploy",
     "worker": "serve:worker",

@@ -106,14 +106,19 @@ def _plan_again(
 @contextmanager
 def _prefect() -> Iterator[None]:
     """Prefect reads its settings once, on import, so they are made here first."""
-    from nightbench.server import embedded_server
+    from nightbench.server import embedded_server, quick_imports
+
+    def load_flow() -> None:
+        with quick_imports():
+            import_module("nightbench.flows.local")
 
     # The terminal shows our own progress. The server still gets every log line.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    # If the server goes down, Prefect's default has each request wait for over a minute.
-    os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "3")
     if os.environ.get("PREFECT_API_URL"):
+        # If the server goes down, Prefect's default has each request wait for over a minute.
+        os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "4")
+        load_flow()
         yield
     else:
-        with embedded_server(meanwhile=lambda: import_module("nightbench.flows.local")):
+        with embedded_server(meanwhile=load_flow):
             yield

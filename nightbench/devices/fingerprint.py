@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 from nightbench.devices.host import Host
-from nightbench.devices.system import read_value
+from nightbench.files import read_value
 from nightbench.process import Command, capture
 from nightbench.records import Environment
 

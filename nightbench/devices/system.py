@@ -5,14 +5,8 @@ import platform
 import re
 from pathlib import Path
 
+from nightbench.files import read_value
 from nightbench.records import Device
-
-
-def read_value(path: Path) -> str | None:
-    try:
-        return path.read_text(errors="replace").strip() or None
-    except OSError:
-        return None
 
 
 def cpu_device() -> Device:

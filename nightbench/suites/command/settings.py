@@ -66,7 +66,7 @@ class CommandCase(Settings):
     must_not_match: Annotated[list[Regex], OneOrMore] = []
     metrics: list[Metric] = []
     thresholds: list[Threshold] = []
-    version: Name = "1"
+    version: Word = "1"
     """Change it to start a new history, when old numbers no longer compare."""
 
     @model_validator(mode="after")

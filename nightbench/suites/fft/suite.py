@@ -31,7 +31,7 @@ _USAGE_CODES = range(100, 116)  # of CLI11, the program's argument parser
 class FftSettings(SuiteSettings):
     backend: Literal["auto", "rocfft", "torch"] = "auto"
     """`auto` is rocfft where rocfft-bench is found, and otherwise torch."""
-    cases: str | list[Any] = str(SHIPPED / "fft.json")
+    cases: str | list[Any] = Field(default_factory=lambda: str(SHIPPED / "fft.json"))
     """A list of rocfft-bench arguments, or the path of a list such as TheRock's rocfft.json."""
     batch: Count = 10
     iterations: Annotated[Count, Field(le=100_000)] = 20
