@@ -1,0 +1,104 @@
+"""Cross-entropy of given logits, whose only large allocation is the gradient itself.
+
+`F.cross_entropy` keeps the log-probabilities and builds two more tensors of their size on the way
+back. Here the forward pass keeps two numbers a token, and the backward pass rebuilds the softmax
+from them, a few rows at a time.
+"""
+
+from collections.abc import Iterator
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from nightbench.loss.tokens import (
+    check_chunk_len,
+    differentiate_,
+    exponentiate_,
+    flat_targets,
+    working_dtype,
+)
+
+CHUNK_LEN = 32
+
+
+def compute_cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int = -100) -> Tensor:
+    """The float32 sum over tokens, for logits [..., classes] and targets [...]."""
+    return _sum_and_count(logits, targets, None, CHUNK_LEN, ignore_index)[0]
+
+
+def chunked_cross_entropy(
+    logits: Tensor,
+    targets: Tensor,
+    mask: Tensor | None = None,
+    chunk_len: int = CHUNK_LEN,
+    compile: bool = True,
+    ignore_index: int = -100,
+) -> Tensor:
+    """The float32 mean over tokens that are neither ignored nor masked with 0; 0 if none is left.
+
+    Logits are [..., classes]; targets and mask are [...]. `chunk_len` tokens are worked on at a
+    time. `compile` is there for NeMo's callers and changes nothing: the saving needs no compiler.
+    """
+    total, count = _sum_and_count(logits, targets, mask, chunk_len, ignore_index)
+    return total / count.clamp(min=1)
+
+
+def _sum_and_count(
+    logits: Tensor, targets: Tensor, mask: Tensor | None, chunk_len: int, ignore_index: int
+) -> tuple[Tensor, Tensor]:
+    check_chunk_len(chunk_len)
+    classes = logits.shape[-1] if logits.dim() else 0
+    flat, counts = flat_targets(logits, classes, targets, mask, ignore_index)
+    total = _SummedLoss.apply(logits, flat[:, None], ~counts[:, None], chunk_len)  # type: ignore[no-untyped-call]
+    return cast(Tensor, total), counts.sum()
+
+
+class _SummedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, logits: Tensor, targets: Tensor, ignored: Tensor, chunk_len: int
+    ) -> Tensor:
+        dtype = working_dtype(logits.dtype)
+        losses, peaks, totals = (logits.new_empty(targets.shape, dtype=dtype) for _ in range(3))
+        for rows, chunk in _chunks(logits, chunk_len):
+            losses[rows], peaks[rows], totals[rows] = exponentiate_(chunk, targets[rows])
+        ctx.save_for_backward(logits, targets, ignored, peaks, totals)
+        ctx.chunk_len = chunk_len
+        return losses.masked_fill_(ignored, 0).sum()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None, None]:
+        logits, targets, ignored, peaks, totals = ctx.saved_tensors
+        gradient = logits.new_empty(logits.shape)
+        flat = gradient.view(len(targets), logits.shape[-1])
+        for rows, chunk in _chunks(logits, ctx.chunk_len):
+            differentiate_(chunk.sub_(peaks[rows]).exp_(), totals[rows], targets[rows], scale)
+            flat[rows] = chunk
+        # Filled, not multiplied by 0, because padding may hold NaN. A mask over every element is
+        # slow on a CPU, and listing the rows would stall a GPU's stream.
+        if flat.is_cpu:
+            flat.index_fill_(0, ignored[:, 0].nonzero()[:, 0], 0)
+        else:
+            flat.masked_fill_(ignored, 0)
+        return gradient, None, None, None
+
+
+def _chunks(logits: Tensor, chunk_len: int) -> Iterator[tuple[slice, Tensor]]:
+    """Each run of tokens, copied in working precision into a buffer that the caller may change."""
+    leading, classes = logits.shape[:-1], logits.shape[-1]
+    tokens = leading.numel()
+    buffer = logits.new_empty(min(chunk_len, tokens), classes, dtype=working_dtype(logits.dtype))
+    # reshape() would copy the whole of a slice such as logits[:, :-1], so that is indexed instead.
+    is_flat = logits.dim() <= 2 or logits.is_contiguous()
+    if is_flat:
+        logits = logits.view(tokens, classes)
+    else:
+        axes = [torch.arange(size, device=logits.device) for size in leading]
+        places = torch.cartesian_prod(*axes)  # [tokens, len(leading)]
+    for start in range(0, tokens, chunk_len):
+        rows = slice(start, start + chunk_len)
+        source = logits[rows] if is_flat else logits[places[rows].unbind(1)]
+        yield rows, buffer[: len(source)].copy_(source)

@@ -1,0 +1,181 @@
+"""The output layer and its cross-entropy in one step, so that the logits never exist whole.
+
+The loss is a scalar, so its gradients are known up to a factor as soon as a chunk's logits are.
+Taking them in the forward pass costs the same three matrix products as the plain way, where
+recomputing the logits on the way back would cost four.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, cast
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from nightbench.loss.tokens import (
+    check_chunk_len,
+    differentiate_,
+    exponentiate_,
+    flat_targets,
+    working_dtype,
+)
+
+# Weights are converted this many elements at a time: within a CPU's cache, and enough on a GPU
+# that launching kernels costs little.
+CPU_TILE = 1 << 18
+GPU_TILE = 1 << 26
+# With fewer rows than this, a matrix product waits on memory.
+MIN_CHUNK_LEN = 64
+
+
+def linear_cross_entropy(
+    hidden: Tensor,
+    weight: Tensor,
+    targets: Tensor,
+    mask: Tensor | None = None,
+    chunk_len: int | None = None,
+    ignore_index: int = -100,
+    *,
+    bias: Tensor | None = None,
+    reduction: Literal["mean", "sum"] = "mean",
+) -> Tensor:
+    """`F.cross_entropy(F.linear(hidden, weight, bias).float(), targets)`, chunk by chunk.
+
+    Hidden is [..., width], weight [classes, width], targets and mask [...]. Tokens that are ignored
+    or masked with 0 are not computed at all; if none is left, the loss is 0. The default
+    `chunk_len` makes a chunk's logits 3/8 the size of the weight's float32 gradient.
+    """
+    _check_layer(hidden, weight, bias)
+    if reduction not in ("mean", "sum"):
+        raise ValueError(f"reduction must be 'mean' or 'sum', not {reduction!r}")
+    classes, width = weight.shape
+    flat, counts = flat_targets(hidden, classes, targets, mask, ignore_index)
+    kept = counts.nonzero()[:, 0]
+    rows = hidden.reshape(len(flat), width)
+    if len(kept) < len(flat):
+        rows, flat = rows[kept], flat[kept]
+    if chunk_len is None:
+        chunk_len = max(1, min(max(3 * width // 8, MIN_CHUNK_LEN), (len(kept) + 1) // 2))
+    check_chunk_len(chunk_len)
+    options = (chunk_len, _product_dtype(hidden, weight), torch.is_grad_enabled())
+    total = cast(Tensor, _SummedLoss.apply(rows, weight, bias, flat[:, None], *options))  # type: ignore[no-untyped-call]
+    return total / max(len(kept), 1) if reduction == "mean" else total
+
+
+def _check_layer(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+    if weight.dim() != 2 or hidden.shape[-1:] != weight.shape[1:]:
+        raise ValueError(
+            f"hidden [..., width] and weight [classes, width] do not fit: "
+            f"{tuple(hidden.shape)} and {tuple(weight.shape)}"
+        )
+    if bias is not None and bias.shape != weight.shape[:1]:
+        raise ValueError(f"bias must have shape ({len(weight)},), not {tuple(bias.shape)}")
+
+
+def _product_dtype(hidden: Tensor, weight: Tensor) -> torch.dtype:
+    """The precision that `F.linear` would multiply in, unless the device only emulates it."""
+    device = hidden.device.type
+    dtype = torch.promote_types(hidden.dtype, weight.dtype)
+    if torch.is_autocast_enabled(device) and dtype != torch.float64:
+        dtype = torch.get_autocast_dtype(device)
+    return working_dtype(dtype) if device == "cpu" and not cpu_multiplies(dtype) else dtype
+
+
+def cpu_multiplies(dtype: torch.dtype) -> bool:
+    """Whether torch has a fast half-precision product here. Its fallback is many times slower."""
+    probe = {
+        torch.bfloat16: "_is_mkldnn_bf16_supported",
+        torch.float16: "_is_mkldnn_fp16_supported",
+    }
+    supported = getattr(torch.ops.mkldnn, probe[dtype], None) if dtype in probe else None
+    return supported is not None and bool(supported())
+
+
+class _SummedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        hidden: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        targets: Tensor,
+        chunk_len: int,
+        dtype: torch.dtype,
+        grad_enabled: bool,
+    ) -> Tensor:
+        wanted = [grad_enabled and needed for needed in ctx.needs_input_grad[:3]]
+        ctx.save_for_backward(hidden, weight, bias, targets)
+        ctx.options = (chunk_len, dtype, wanted)
+        total, ctx.gradients = _sweep(hidden, weight, bias, targets, chunk_len, dtype, wanted)
+        return total
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = ctx.saved_tensors
+        # The buffers are given away, not copied, so a second pass (retain_graph) sweeps again.
+        gradients, ctx.gradients = ctx.gradients or _sweep(*inputs, *ctx.options)[1], None
+        # Scaling before autograd narrows them keeps float16 from underflowing under a GradScaler.
+        scaled = (None if gradient is None else gradient.mul_(scale) for gradient in gradients)
+        return *scaled, None, None, None, None
+
+
+def _sweep(
+    hidden: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    targets: Tensor,
+    chunk_len: int,
+    dtype: torch.dtype,
+    wanted: Sequence[bool],
+) -> tuple[Tensor, list[Tensor | None]]:
+    """The summed loss, and its wanted gradients for hidden, weight and bias, in full precision."""
+    wide = working_dtype(dtype)
+    gradients = [
+        like.new_zeros(like.shape, dtype=wide) if want and like is not None else None
+        for like, want in zip((hidden, weight, bias), wanted, strict=True)
+    ]
+    d_hidden, d_weight, d_bias = gradients
+    losses = hidden.new_empty(targets.shape, dtype=wide)
+    buffer = hidden.new_empty(min(chunk_len, len(hidden)), len(weight), dtype=wide)
+    one = hidden.new_ones((), dtype=wide)
+    with torch.autocast(hidden.device.type, enabled=False):
+        for start in range(0, len(hidden), chunk_len):
+            rows = slice(start, start + chunk_len)
+            chunk = hidden[rows].to(dtype)  # [n, width]
+            logits = buffer[: len(chunk)]  # [n, classes]
+            for classes, tile in _tiles(weight, dtype):
+                _multiply(logits[:, classes], chunk, tile.T, add=False)
+            if bias is not None:
+                logits += bias
+            losses[rows], _, totals = exponentiate_(logits, targets[rows])
+            if not any(wanted):
+                continue
+            differentiate_(logits, totals, targets[rows], one)
+            for classes, tile in _tiles(weight, dtype):
+                d_logits = logits[:, classes].to(dtype)
+                if d_hidden is not None:
+                    _multiply(d_hidden[rows], d_logits, tile, add=True)
+                if d_weight is not None:
+                    _multiply(d_weight[classes], d_logits.T, chunk, add=True)
+            if d_bias is not None:
+                d_bias += logits.sum(0)
+    return losses.sum(), gradients
+
+
+def _tiles(weight: Tensor, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
+    """The weight in `dtype`, in pieces wherever the whole would need a converted copy."""
+    step = len(weight)
+    if not weight.dtype == dtype == working_dtype(dtype):
+        step = (CPU_TILE if weight.is_cpu else GPU_TILE) // max(weight.shape[1], 1) or 1
+    for start in range(0, len(weight), step):
+        yield slice(start, start + step), weight[start : start + step].to(dtype)
+
+
+def _multiply(out: Tensor, left: Tensor, right: Tensor, *, add: bool) -> None:
+    if out.dtype == left.dtype:
+        out.addmm_(left, right, beta=int(add))
+    elif add:
+        out.add_(left @ right)
+    else:
+        out.copy_(left @ right)

@@ -1,0 +1,67 @@
+"""Which tokens count, and the softmax arithmetic that both losses do in place."""
+
+import torch
+from torch import Tensor
+
+
+def flat_targets(
+    rows: Tensor, classes: int, targets: Tensor, mask: Tensor | None, ignore_index: int
+) -> tuple[Tensor, Tensor]:
+    """Each token's class (0 where it does not count) and whether it counts, both [tokens].
+
+    `rows` is [..., width], with one row for each token.
+    """
+    if rows.dim() == 0 or not rows.is_floating_point():
+        raise TypeError(
+            f"expected floating-point rows, got {rows.dtype} of shape {tuple(rows.shape)}"
+        )
+    if targets.is_floating_point() or targets.is_complex() or targets.dtype == torch.bool:
+        raise TypeError(f"targets must be class indices, not {targets.dtype}")
+    flat = _per_token("targets", targets, rows).long()
+    counts = flat != ignore_index
+    if mask is not None:
+        counts &= _per_token("mask", mask, rows) != 0
+    flat = flat.masked_fill(~counts, 0)
+    # On a GPU this test would stall the stream, and gather() asserts the same there.
+    if flat.is_cpu and (stray := flat[(flat < 0) | (flat >= classes)]).numel():
+        raise IndexError(f"target {int(stray[0])} is out of bounds for {classes} classes")
+    return flat, counts
+
+
+def _per_token(name: str, values: Tensor, rows: Tensor) -> Tensor:
+    tokens = rows.shape[:-1]
+    # [batch, sequence] against [sequence, batch] has the right size and the wrong order.
+    one_is_flat = values.dim() == 1 or len(tokens) == 1
+    if values.shape != tokens and not (one_is_flat and values.numel() == tokens.numel()):
+        raise ValueError(
+            f"{name} of shape {tuple(values.shape)} must have one value for each row of the input, "
+            f"whose shape is {tuple(rows.shape)}; the last dimension holds classes or features"
+        )
+    return values.to(rows.device).reshape(-1)
+
+
+def check_chunk_len(chunk_len: int) -> None:
+    if chunk_len < 1:
+        raise ValueError(f"chunk_len must be at least 1, not {chunk_len}")
+
+
+def working_dtype(dtype: torch.dtype) -> torch.dtype:
+    """Half precision cannot hold a sum over a vocabulary."""
+    return torch.promote_types(dtype, torch.float32)
+
+
+def exponentiate_(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Turn logits [n, classes] into exp(logit - peak); give each row's loss, peak and total.
+
+    With the row's largest logit as its peak, nothing overflows, and
+    loss = -log softmax[target] = log(total) - (logit[target] - peak). All else is [n, 1].
+    """
+    peak = logits.amax(1, keepdim=True)
+    picked = logits.sub_(peak).gather(1, targets)
+    total = logits.exp_().sum(1, keepdim=True)
+    return total.log() - picked, peak, total
+
+
+def differentiate_(exponentials: Tensor, total: Tensor, targets: Tensor, scale: Tensor) -> None:
+    """Turn exp(logit - peak) into the loss's gradient, scale * (softmax - one_hot(target))."""
+    exponentials.mul_(scale / total).scatter_add_(1, targets, -scale.expand_as(total))
