@@ -1,0 +1,86 @@
+"""Typed access to a model config, with errors that say where the fault is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from nightbench.errors import InputError
+from nightbench.inputs import suggest
+
+COUNT_LIMIT = 10**12
+
+Fault = Callable[[Sequence[str], str], InputError]  # from a path of keys and a cause
+
+
+def whole_number(value: Any) -> int | None:
+    """`value` as an integer, also where YAML left `1e3` or `"8"` as text."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    whole = number.is_integer() and abs(number) <= COUNT_LIMIT and not isinstance(value, bool)
+    return int(number) if whole else None
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Keys are dotted paths. Where several are given they are synonyms, and null is absent."""
+
+    get: Callable[[str], Any]
+    fault: Fault
+
+    def error(self, key: str, cause: str) -> InputError:
+        return self.fault(key.split("."), cause)
+
+    def optional(self, *keys: str, least: int = 1) -> int | None:
+        for key in keys:
+            if (value := self.get(key)) is not None:
+                number = whole_number(value)
+                if number is None or number < least:
+                    found = repr(value)[:60]
+                    raise self.error(
+                        key, f"expected a whole number from {least}, but found {found}"
+                    )
+                return number
+        return None
+
+    def count(self, *keys: str) -> int:
+        if (number := self.optional(*keys)) is None:
+            raise self.missing(keys[0])
+        return number
+
+    def missing(self, key: str) -> InputError:
+        *parents, name = key.split(".")
+        siblings = self.get(".".join(parents))
+        cause = f"the key '{key}' is missing"
+        for other in siblings if isinstance(siblings, Mapping) else ():
+            if other != name and _is_slip(str(other), name):
+                cause += f"; found '{other}': {suggest(str(other), [name])}"
+                break
+        return self.fault(parents, cause)
+
+    def head_dim(self, hidden: int, heads: int, key: str) -> int:
+        """The size of a head: given at `key`, or else an equal share of the hidden size."""
+        if (given := self.optional(key)) is not None:
+            return given
+        if hidden % heads:
+            cause = f"{heads} heads do not divide the hidden size {hidden}; give '{key}'"
+            raise self.error(key, cause)
+        return hidden // heads
+
+    def kv_heads(self, heads: int, *keys: str) -> int:
+        groups = self.optional(*keys) or heads
+        if heads % groups:
+            raise self.error(keys[0], f"{groups} key-value heads do not divide {heads} heads")
+        return groups
+
+
+def _is_slip(written: str, meant: str) -> bool:
+    """Stricter than `suggest`: hidden_size is no misspelling of ffn_hidden_size."""
+    return SequenceMatcher(None, written.lower(), meant).ratio() > 0.88
+
+
+def plain_fields(data: Mapping[str, Any], fault: Fault) -> Fields:
+    """For a mapping without nesting or interpolation."""
+    return Fields(lambda key: data.get(key) if key else data, fault)

@@ -1,0 +1,76 @@
+"""The FLOPs of one training step of a transformer, from its shape."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from nightbench.errors import InputError
+from nightbench.inputs import suggest
+
+Convention = Literal["full", "causal", "recompute"]
+CONVENTIONS: tuple[Convention, ...] = ("full", "causal", "recompute")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    layers: int
+    hidden: int
+    heads: int
+    kv_heads: int
+    head_dim: int
+    ffn: int  # of one expert, in a mixture
+    vocab: int
+    mlp_matrices: int  # 3 with a gate, as in SwiGLU; else 2
+    causal: bool = True
+
+    experts: int = 0  # how many exist, which costs memory but no FLOPs
+    topk: int = 1  # routed experts that a token visits
+    shared_ffn: int = 0  # of the experts that every token visits, added up
+    dense_layers: int = 0  # layers that have one feed-forward of dense_ffn in place of experts
+    dense_ffn: int = 0
+
+    # Latent attention (DeepSeek). head_dim is then that of queries and keys, rope_dim included.
+    kv_rank: int = 0
+    q_rank: int = 0
+    rope_dim: int = 0
+    value_dim: int = 0  # 0: the same as head_dim
+
+
+def flops_per_token(shape: Shape, seq: int, convention: Convention = "full") -> int:
+    """Forward and backward, counting matrix products only.
+
+    A weight costs a token 2 FLOPs forward (multiply, add) and twice that backward: 6. Attention
+    multiplies each token with `seq` keys and values as if they were weights. For a plain model:
+
+        L (12 h d (a + g) + 6 m k h f + 12 c a d s) + 6 h V
+
+    `full` has c = 1. `causal` has c = 1/2, since the masked half need not be computed. `recompute`
+    adds to `full` a second forward pass through the layers, which makes their 6 an 8.
+    """
+    if convention not in CONVENTIONS:
+        raise InputError(f"unknown convention {convention!r}; {suggest(convention, CONVENTIONS)}")
+    cost = 8 if convention == "recompute" else 6
+    scores = cost * seq * shape.heads * (shape.head_dim + (shape.value_dim or shape.head_dim))
+    if convention == "causal" and shape.causal:
+        scores //= 2
+    attention = shape.layers * (cost * _attention_weights(shape) + scores)
+    return attention + cost * _feed_forward_weights(shape) + 6 * shape.hidden * shape.vocab
+
+
+def _attention_weights(shape: Shape) -> int:
+    """Of one layer."""
+    hidden, value_dim = shape.hidden, shape.value_dim or shape.head_dim
+    queries = shape.heads * shape.head_dim
+    to_queries = shape.q_rank * (hidden + queries) if shape.q_rank else hidden * queries
+    if shape.kv_rank:
+        down = hidden * (shape.kv_rank + shape.rope_dim)
+        up = shape.kv_rank * shape.heads * (shape.head_dim - shape.rope_dim + value_dim)
+        to_keys_and_values = down + up
+    else:
+        to_keys_and_values = hidden * shape.kv_heads * (shape.head_dim + value_dim)
+    return to_queries + to_keys_and_values + shape.heads * value_dim * hidden
+
+
+def _feed_forward_weights(shape: Shape) -> int:
+    """That one token meets, in all layers. As in published figures, the router is left out."""
+    routed = (shape.layers - shape.dense_layers) * (shape.topk * shape.ffn + shape.shared_ffn)
+    return shape.mlp_matrices * shape.hidden * (routed + shape.dense_layers * shape.dense_ffn)

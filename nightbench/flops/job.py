@@ -1,0 +1,71 @@
+"""A model, the work of one step, and the rates that follow from a step time."""
+
+import re
+from dataclasses import dataclass
+
+from nightbench.errors import InputError
+from nightbench.flops.formula import Convention, Shape, flops_per_token
+from nightbench.flops.steps import check_positive
+
+PRECISIONS = ("fp32", "tf32", "bf16", "fp16", "fp8")
+_SPELLINGS = {"32": "fp32", "float32": "fp32", "16": "fp16", "float16": "fp16", "bfloat16": "bf16"}
+
+
+def find_precision(spelling: object) -> str | None:
+    """One of PRECISIONS for Lightning's, torch's or our own name of it."""
+    name = re.sub(r"^torch\.|-(mixed|true)$", "", str(spelling).strip().lower())
+    return name if name in PRECISIONS else _SPELLINGS.get(name)
+
+
+@dataclass(frozen=True)
+class Model:
+    """What a config says. A NeMo config tells all of it; others may give only the shape."""
+
+    family: str
+    shape: Shape
+    batch: int | None = None
+    seq: int | None = None
+    gpus: int | None = None
+    precision: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rate:
+    convention: Convention
+    flops_per_step: int
+    step_time_s: float
+    tokens_per_s: float  # of all GPUs together
+    tflops_per_gpu: float
+
+    def mfu(self, peak_tflops: float) -> float:
+        """The fraction of the peak that was reached. More than all of it means wrong input."""
+        fraction = self.tflops_per_gpu / check_positive(peak_tflops, "the peak rate")
+        if fraction > 1:
+            raise InputError(
+                f"an MFU of {fraction:.1%} is above 100%, so an input is wrong: "
+                f"{self.tflops_per_gpu:,.2f} TFLOP/s per GPU against a peak of {peak_tflops:g}. "
+                "Check the step time (seconds), the batch, the GPU count and the precision"
+            )
+        return fraction
+
+
+@dataclass(frozen=True)
+class Job:
+    shape: Shape
+    batch: int  # sequences in a step, on all GPUs together
+    seq: int
+    gpus: int
+
+    @property
+    def tokens_per_step(self) -> int:
+        return self.batch * self.seq
+
+    def flops_per_step(self, convention: Convention = "full") -> int:
+        return flops_per_token(self.shape, self.seq, convention) * self.tokens_per_step
+
+    def rate(self, step_time: float, convention: Convention = "full") -> Rate:
+        seconds = check_positive(step_time, "the step time")
+        flops = self.flops_per_step(convention)
+        tflops = flops / (self.gpus * seconds * 1e12)
+        return Rate(convention, flops, seconds, self.tokens_per_step / seconds, tflops)

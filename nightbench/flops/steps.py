@@ -1,0 +1,71 @@
+"""Step times: which are valid, and which of them count."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, TypeVar
+
+from nightbench.errors import InputError
+
+T = TypeVar("T")
+# No time or rate lies outside these, and inside them no later arithmetic overflows.
+_SMALLEST, _LARGEST = 1e-15, 1e15
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What a log tells of a run, oldest step first."""
+
+    format: str
+    times: Sequence[float]  # seconds
+    losses: Sequence[float] = ()
+    peak_memory_mib: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+def check_positive(value: Any, what: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = None
+    if number is None or isinstance(value, bool):
+        raise InputError(f"{what} is not a number: {repr(value)[:60]}")
+    if _SMALLEST <= number <= _LARGEST:
+        return number
+    if math.isnan(number):
+        fault = "NaN"
+    elif number <= 0:
+        fault = f"negative ({number:g})" if number else "zero"
+    else:
+        fault = "infinite" if math.isinf(number) else f"out of range ({number:g})"
+    raise InputError(f"{what} is {fault}; it must be a positive, finite number")
+
+
+def steady(values: Sequence[T]) -> Sequence[T]:
+    """The second half, as in NeMo. The first holds compilation and warm-up."""
+    return values[len(values) // 2 :]
+
+
+def steady_step_time(times: float | Iterable[float]) -> float:
+    """The one time given, or the mean of the second half of several."""
+    if isinstance(times, str) or not isinstance(times, Iterable) or getattr(times, "ndim", 1) == 0:
+        return check_positive(times, "the step time")
+    checked = [check_positive(time, f"step time {n}") for n, time in enumerate(times, 1)]
+    if not checked:
+        raise InputError("the list of step times is empty")
+    return fmean(steady(checked))
+
+
+def last_of_each(entries: Iterable[tuple[float | None, T]]) -> list[T]:
+    """One value for each numbered step.
+
+    Progress bars draw a step again, and a run that resumes from a checkpoint goes back: either way
+    an entry replaces those of its own step and later.
+    """
+    kept: list[tuple[float | None, T]] = []
+    for step, value in entries:
+        while kept and step is not None and (last := kept[-1][0]) is not None and last >= step:
+            kept.pop()
+        kept.append((step, value))
+    return [value for _, value in kept]
