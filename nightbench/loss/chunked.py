@@ -1,8 +1,8 @@
 """Cross-entropy of given logits, whose only large allocation is the gradient itself.
 
 `F.cross_entropy` keeps the log-probabilities and builds two more tensors of their size on the way
-back. Here the forward pass keeps two numbers a token, and the backward pass rebuilds the softmax
-from them, a few rows at a time.
+back. Here the forward pass keeps nothing but its inputs, and the backward pass takes the softmax
+again, a few rows at a time.
 """
 
 from collections.abc import Iterator
@@ -12,13 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from nightbench.loss.tokens import (
-    check_chunk_len,
-    differentiate_,
-    exponentiate_,
-    flat_targets,
-    working_dtype,
-)
+from nightbench.loss.tokens import check_chunk_len, flat_targets, subtract_one_hot_, working_dtype
 
 CHUNK_LEN = 32
 
@@ -60,23 +54,22 @@ class _SummedLoss(torch.autograd.Function):
     def forward(
         ctx: Any, logits: Tensor, targets: Tensor, ignored: Tensor, chunk_len: int
     ) -> Tensor:
-        dtype = working_dtype(logits.dtype)
-        losses, peaks, totals = (logits.new_empty(targets.shape, dtype=dtype) for _ in range(3))
-        for rows, chunk in _chunks(logits, chunk_len):
-            losses[rows], peaks[rows], totals[rows] = exponentiate_(chunk, targets[rows])
-        ctx.save_for_backward(logits, targets, ignored, peaks, totals)
+        picked = logits.new_empty(targets.shape, dtype=working_dtype(logits.dtype))
+        for rows, chunk, scratch in _chunks(logits, chunk_len):
+            picked[rows] = torch.log_softmax(chunk, 1, out=scratch).gather(1, targets[rows])
+        ctx.save_for_backward(logits, targets, ignored)
         ctx.chunk_len = chunk_len
-        return losses.masked_fill_(ignored, 0).sum()
+        return picked.neg_().masked_fill_(ignored, 0).sum()
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None, None]:
-        logits, targets, ignored, peaks, totals = ctx.saved_tensors
+        logits, targets, ignored = ctx.saved_tensors
         gradient = logits.new_empty(logits.shape)
         flat = gradient.view(len(targets), logits.shape[-1])
-        for rows, chunk in _chunks(logits, ctx.chunk_len):
-            differentiate_(chunk.sub_(peaks[rows]).exp_(), totals[rows], targets[rows], scale)
-            flat[rows] = chunk
+        for rows, chunk, scratch in _chunks(logits, ctx.chunk_len):
+            probabilities = torch.softmax(chunk, 1, out=scratch)
+            flat[rows] = subtract_one_hot_(probabilities, targets[rows]).mul_(scale)
         # Filled, not multiplied by 0, because padding may hold NaN. A mask over every element is
         # slow on a CPU, and listing the rows would stall a GPU's stream.
         if flat.is_cpu:
@@ -86,8 +79,8 @@ class _SummedLoss(torch.autograd.Function):
         return gradient, None, None, None
 
 
-def _chunks(logits: Tensor, chunk_len: int) -> Iterator[tuple[slice, Tensor]]:
-    """Each run of tokens, copied in working precision into a buffer that the caller may change."""
+def _chunks(logits: Tensor, chunk_len: int) -> Iterator[tuple[slice, Tensor, Tensor]]:
+    """Each run of tokens: its place, its logits in working precision, and scratch of their size."""
     leading, classes = logits.shape[:-1], logits.shape[-1]
     tokens = leading.numel()
     buffer = logits.new_empty(min(chunk_len, tokens), classes, dtype=working_dtype(logits.dtype))
@@ -101,4 +94,5 @@ def _chunks(logits: Tensor, chunk_len: int) -> Iterator[tuple[slice, Tensor]]:
     for start in range(0, tokens, chunk_len):
         rows = slice(start, start + chunk_len)
         source = logits[rows] if is_flat else logits[places[rows].unbind(1)]
-        yield rows, buffer[: len(source)].copy_(source)
+        scratch = buffer[: len(source)]
+        yield rows, source if source.dtype == scratch.dtype else scratch.copy_(source), scratch

@@ -12,13 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from nightbench.loss.tokens import (
-    check_chunk_len,
-    differentiate_,
-    exponentiate_,
-    flat_targets,
-    working_dtype,
-)
+from nightbench.loss.tokens import check_chunk_len, flat_targets, subtract_one_hot_, working_dtype
 
 # Weights are converted this many elements at a time: within a CPU's cache, and enough on a GPU
 # that launching kernels costs little.
@@ -57,7 +51,7 @@ def linear_cross_entropy(
     if chunk_len is None:
         chunk_len = max(1, min(max(3 * width // 8, MIN_CHUNK_LEN), (len(kept) + 1) // 2))
     check_chunk_len(chunk_len)
-    options = (chunk_len, _product_dtype(hidden, weight), torch.is_grad_enabled())
+    options = (chunk_len, product_dtype(hidden, weight), torch.is_grad_enabled())
     total = cast(Tensor, _SummedLoss.apply(rows, weight, bias, flat[:, None], *options))  # type: ignore[no-untyped-call]
     return total / max(len(kept), 1) if reduction == "mean" else total
 
@@ -72,7 +66,7 @@ def _check_layer(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> None:
         raise ValueError(f"bias must have shape ({len(weight)},), not {tuple(bias.shape)}")
 
 
-def _product_dtype(hidden: Tensor, weight: Tensor) -> torch.dtype:
+def product_dtype(hidden: Tensor, weight: Tensor) -> torch.dtype:
     """The precision that `F.linear` would multiply in, unless the device only emulates it."""
     device = hidden.device.type
     dtype = torch.promote_types(hidden.dtype, weight.dtype)
@@ -138,21 +132,21 @@ def _sweep(
     d_hidden, d_weight, d_bias = gradients
     losses = hidden.new_empty(targets.shape, dtype=wide)
     buffer = hidden.new_empty(min(chunk_len, len(hidden)), len(weight), dtype=wide)
-    one = hidden.new_ones((), dtype=wide)
+    tiles = _Tiles(weight, dtype)
     with torch.autocast(hidden.device.type, enabled=False):
         for start in range(0, len(hidden), chunk_len):
             rows = slice(start, start + chunk_len)
             chunk = hidden[rows].to(dtype)  # [n, width]
             logits = buffer[: len(chunk)]  # [n, classes]
-            for classes, tile in _tiles(weight, dtype):
+            for classes, tile in tiles:
                 _multiply(logits[:, classes], chunk, tile.T, add=False)
             if bias is not None:
                 logits += bias
-            losses[rows], _, totals = exponentiate_(logits, targets[rows])
+            losses[rows] = -torch.log_softmax(logits, 1, out=logits).gather(1, targets[rows])
             if not any(wanted):
                 continue
-            differentiate_(logits, totals, targets[rows], one)
-            for classes, tile in _tiles(weight, dtype):
+            subtract_one_hot_(logits.exp_(), targets[rows])
+            for classes, tile in tiles:
                 d_logits = logits[:, classes].to(dtype)
                 if d_hidden is not None:
                     _multiply(d_hidden[rows], d_logits, tile, add=True)
@@ -163,13 +157,24 @@ def _sweep(
     return losses.sum(), gradients
 
 
-def _tiles(weight: Tensor, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
-    """The weight in `dtype`, in pieces wherever the whole would need a converted copy."""
-    step = len(weight)
-    if not weight.dtype == dtype == working_dtype(dtype):
-        step = (CPU_TILE if weight.is_cpu else GPU_TILE) // max(weight.shape[1], 1) or 1
-    for start in range(0, len(weight), step):
-        yield slice(start, start + step), weight[start : start + step].to(dtype)
+class _Tiles:
+    """The weight in `dtype`, in pieces wherever a product of the whole would need a large copy."""
+
+    def __init__(self, weight: Tensor, dtype: torch.dtype) -> None:
+        self.weight = weight
+        self.step = len(weight)
+        if not weight.dtype == dtype == working_dtype(dtype):
+            elements = CPU_TILE if weight.is_cpu else GPU_TILE
+            self.step = max(elements // max(weight.shape[1], 1), 1)
+        # One buffer for all, since a new one for each would fragment the heap.
+        converts = weight.dtype != dtype
+        self.buffer = torch.empty_like(weight[: self.step], dtype=dtype) if converts else None
+
+    def __iter__(self) -> Iterator[tuple[slice, Tensor]]:
+        for start in range(0, len(self.weight), self.step):
+            classes = slice(start, start + self.step)
+            tile = self.weight[classes]
+            yield classes, tile if self.buffer is None else self.buffer[: len(tile)].copy_(tile)
 
 
 def _multiply(out: Tensor, left: Tensor, right: Tensor, *, add: bool) -> None:

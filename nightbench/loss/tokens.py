@@ -1,4 +1,4 @@
-"""Which tokens count, and the softmax arithmetic that both losses do in place."""
+"""What both losses share: which tokens count, and the precision to work in."""
 
 import torch
 from torch import Tensor
@@ -50,18 +50,6 @@ def working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
-def exponentiate_(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Turn logits [n, classes] into exp(logit - peak); give each row's loss, peak and total.
-
-    With the row's largest logit as its peak, nothing overflows, and
-    loss = -log softmax[target] = log(total) - (logit[target] - peak). All else is [n, 1].
-    """
-    peak = logits.amax(1, keepdim=True)
-    picked = logits.sub_(peak).gather(1, targets)
-    total = logits.exp_().sum(1, keepdim=True)
-    return total.log() - picked, peak, total
-
-
-def differentiate_(exponentials: Tensor, total: Tensor, targets: Tensor, scale: Tensor) -> None:
-    """Turn exp(logit - peak) into the loss's gradient, scale * (softmax - one_hot(target))."""
-    exponentials.mul_(scale / total).scatter_add_(1, targets, -scale.expand_as(total))
+def subtract_one_hot_(probabilities: Tensor, targets: Tensor) -> Tensor:
+    """Turn a softmax [n, classes] into the gradient of its loss; targets is [n, 1]."""
+    return probabilities.scatter_add_(1, targets, probabilities.new_full(targets.shape, -1))

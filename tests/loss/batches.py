@@ -2,10 +2,8 @@
 
 import torch
 import torch.nn.functional as F
-from hypothesis import settings
 from hypothesis import strategies as st
 
-quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
 dtypes = st.sampled_from([torch.float32, torch.float64, torch.bfloat16, torch.float16])
 
 

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nightbench.loss import chunked_cross_entropy, compute_cross_entropy
-from tests.loss.batches import assert_near, batches, dtypes, expected_loss, precision, quick
+from tests.loss.batches import assert_near, batches, dtypes, expected_loss, precision
 
 
-@quick
 @given(st.data(), st.integers(1, 50), dtypes, st.booleans())
 def test_loss_and_gradient_match_pytorch_and_inputs_stay(data, classes, dtype, autocast):
     logits, targets, options = data.draw(batches(classes, classes, dtype))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nightbench.loss import fused, linear_cross_entropy
-from tests.loss.batches import assert_near, batches, dtypes, expected_loss, precision, quick
+from tests.loss.batches import assert_near, batches, dtypes, expected_loss, precision
 
 
 def layer(tokens=40, width=8, classes=30, dtype=torch.float32):
@@ -17,7 +17,6 @@ def layer(tokens=40, width=8, classes=30, dtype=torch.float32):
     return hidden.to(dtype).requires_grad_(), weight.to(dtype).requires_grad_(), targets
 
 
-@quick
 @given(st.data(), st.integers(1, 12), st.integers(1, 40), dtypes, st.booleans(), st.booleans())
 def test_loss_and_gradients_match_pytorch_and_inputs_stay(
     data, width, classes, dtype, autocast, half_products
