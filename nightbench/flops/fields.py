@@ -1,5 +1,6 @@
 """Typed access to a model config, with errors that say where the fault is."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -15,6 +16,8 @@ Fault = Callable[[Sequence[str], str], InputError]  # from a path of keys and a 
 
 def whole_number(value: Any) -> int | None:
     """`value` as an integer, also where YAML left `1e3` or `"8"` as text."""
+    if isinstance(value, str) and re.fullmatch(r"\d{1,3}\.000", value):
+        return None  # 32.000 is 32000 in much of the world
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

@@ -1,6 +1,6 @@
 """The FLOPs of one training step of a transformer, from its shape."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from nightbench.errors import InputError
@@ -54,6 +54,13 @@ def flops_per_token(shape: Shape, seq: int, convention: Convention = "full") -> 
         scores //= 2
     attention = shape.layers * (cost * _attention_weights(shape) + scores)
     return attention + cost * _feed_forward_weights(shape) + 6 * shape.hidden * shape.vocab
+
+
+def parameter_count(shape: Shape) -> int:
+    """Without norms, biases and routers, and with an output layer apart from the embedding."""
+    every_expert = replace(shape, topk=max(shape.experts, shape.topk))
+    layers = shape.layers * _attention_weights(shape) + _feed_forward_weights(every_expert)
+    return layers + 2 * shape.hidden * shape.vocab
 
 
 def _attention_weights(shape: Shape) -> int:

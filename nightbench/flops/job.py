@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from nightbench.errors import InputError
 from nightbench.flops.formula import Convention, Shape, flops_per_token
@@ -28,6 +29,17 @@ class Model:
     gpus: int | None = None
     precision: str | None = None
     notes: tuple[str, ...] = ()
+
+    def job(self, source: Path, option: str = "{}") -> "Job":
+        """`option` spells how the caller's user gives a value that the file lacks."""
+        if self.batch and self.seq and self.gpus:
+            return Job(self.shape, self.batch, self.seq, self.gpus)
+        meanings = {"batch": "global batch", "seq": "sequence length", "gpus": "GPU count"}
+        lacking = {name: text for name, text in meanings.items() if not getattr(self, name)}
+        raise InputError(
+            f"{source} does not state the {' or the '.join(lacking.values())}; "
+            f"give {' and '.join(map(option.format, lacking))}"
+        )
 
 
 @dataclass(frozen=True)

@@ -105,13 +105,12 @@ def _parse_lines(form: _Format, text: str, job: Job, source: str) -> Steps | Non
     # The last rank wins a tie: in a pipeline, only the last stage knows the loss.
     entries = max(map(last_of_each, reversed(ranks.values())), key=len)
     memory = [float(value) * form.mib for value in re.findall(form.memory or "(?!)", text)]
-    mismatch = f"the log has a global batch of {batch}, but the FLOPs are for one of {job.batch}"
     return Steps(
         form.name,
         times=[seconds for seconds, _ in entries],
         losses=[loss for _, loss in entries if loss is not None],
         peak_memory_mib=max(memory, default=None),
-        notes=() if batch in (None, job.batch) else (mismatch,),
+        batch=batch,
     )
 
 

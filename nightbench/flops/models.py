@@ -85,8 +85,8 @@ def _nemo(
         name = config.run_name()
         if (family := find_family(name or "")) is None:
             subject = f"'{name}'" if name else "the config has no run.name, and so"
-            raise config.fields.error(
-                "run.name",
+            raise config.fields.fault(
+                ("run", "name") if name else (),
                 f"{subject} names no model family; give one with --model-name (in a suite, "
                 f"model_name): {FAMILY_NAMES}",
             )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -21,7 +22,14 @@ class Steps:
     times: Sequence[float]  # seconds
     losses: Sequence[float] = ()
     peak_memory_mib: float | None = None
+    batch: int | None = None  # the global batch, where the log states it
+    file: Path | None = None  # of several, the one that holds the last step
     notes: tuple[str, ...] = ()
+
+    def contradiction(self, batch: int) -> str | None:
+        if self.batch in (None, batch):
+            return None
+        return f"the log has a global batch of {self.batch}, but the FLOPs are for one of {batch}"
 
 
 def check_positive(value: Any, what: str) -> float:

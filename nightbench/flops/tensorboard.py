@@ -34,21 +34,24 @@ def read_tensorboard(path: Path) -> Steps:
     for file in sorted(found, key=lambda file: (file.name, file)):  # the name holds the start time
         scalars = _read_scalars(file)
         if scalars.keys() & TAGS.keys():
-            run = runs[file.parent] = runs.pop(file.parent, defaultdict(list))
+            run = runs.setdefault(file.parent, defaultdict(list))
+            newest = file
             for tag, values in scalars.items():
                 run[tag] += values
     if not runs:
         raise InputError(
             f"{path}: no steps found; looked for the scalars {', '.join(map(repr, TAGS))}"
         )
-    folder, run = list(runs.items())[-1]
+    folder, run = newest.parent, runs[newest.parent]
     tag = next(tag for tag in TAGS if tag in run)
     times = [
         check_positive(value, f"{folder}: the time of step {step}")
         for step, value in last_of_each((step, (step, value)) for step, value in run[tag])
     ]
     notes = [f"{len(runs)} folders hold steps; the newest is used: {folder}"] * (len(runs) > 1)
-    return Steps("tensorboard", times, last_of_each(run[TAGS[tag]]), notes=tuple(notes))
+    return Steps(
+        "tensorboard", times, last_of_each(run[TAGS[tag]]), file=newest, notes=tuple(notes)
+    )
 
 
 def _read_scalars(path: Path) -> Scalars:

@@ -2,11 +2,7 @@
 
 import struct
 
-from hypothesis import settings
-
 from nightbench.flops import Job, Shape
-
-quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
 LLAMA2_7B = Shape(
     layers=32,

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from nightbench.errors import InputError
 from nightbench.flops import read_steps
 from nightbench.flops.logs import parse_steps
-from tests.flops.samples import JOB, LOSSES, TIMES, event_file, log, quick
+from tests.flops.samples import JOB, LOSSES, TIMES, event_file, log
 
 STYLES = ["nemo1", "nemo2", "megatron", "torchtitan", "trainer4", "trainer5"]
 TAG = "train_step_timing in s"
@@ -37,16 +37,14 @@ def test_every_format_gives_each_step_once(tmp_path, style, saved):
     steps = read_steps(path, JOB)
     assert steps.times == pytest.approx(TIMES, rel=1e-3)
     assert steps.losses == LOSSES
-    assert steps.notes == ()
+    assert steps.contradiction(128) is None
 
 
-@quick
 @given(st.sampled_from(STYLES[:3] + STYLES[4:5]), st.lists(st.floats(0.01, 999), min_size=1))
 def test_any_times_are_read_back(style, times):
     assert parse(log(style, times, [1.0] * len(times))).times == pytest.approx(times)
 
 
-@quick
 @given(st.sampled_from(STYLES), st.data())
 def test_a_damaged_log_gives_valid_times_or_is_refused(style, data):
     text = log(style)
@@ -75,7 +73,7 @@ def test_megatron_memory_and_a_batch_other_than_the_configs():
     memory = "[Rank 0] memory (MB) | allocated: 10.5 | max allocated: 2048.5 | reserved: 4096.0\n"
     steps = parse(memory + log("megatron").replace("  128", "   64"))
     assert steps.peak_memory_mib == 2048.5
-    assert "global batch of 64" in steps.notes[0]
+    assert "global batch of 64" in steps.contradiction(128)
 
 
 def test_trainer_logging_every_tenth_step_after_resuming():

@@ -13,7 +13,7 @@ from nightbench.flops import Model, Shape, flops_per_token, read_model
 from nightbench.flops.huggingface import read_huggingface
 from nightbench.flops.interpolation import resolve
 from nightbench.flops.models import locate_model, read_shape
-from tests.flops.samples import LLAMA2_7B, NEMO_YAML, quick
+from tests.flops.samples import LLAMA2_7B, NEMO_YAML
 
 SHAPE = {"family": "llama2", "layers": 32, "hidden": 4096, "heads": 32, "ffn": 11008}
 HUGGING_FACE = {
@@ -139,7 +139,6 @@ def test_references_that_lead_nowhere(text, cause):
         resolve(data, "key", fault)
 
 
-@quick
 @given(st.lists(st.sampled_from([*"${}.,:a1[] ", "${", "${a}", "${multiply:", "${key}"])))
 def test_any_reference_resolves_fully_or_is_refused(parts):
     with contextlib.suppress(InputError):
@@ -152,7 +151,6 @@ shape_keys = [field.name for field in dataclasses.fields(Shape)] + ["family", "s
 other_keys = "num_experts num_experts_per_tok mlp_only_layers moe_layers layer_types kv_lora_rank"
 
 
-@quick
 @given(st.data())
 def test_any_config_gives_a_positive_count_or_is_refused(data):
     for reader, valid, keys in (
