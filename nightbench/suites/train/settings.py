@@ -1,0 +1,97 @@
+"""The `train` section of a config."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from nightbench.config import Argv, SuiteSettings, Variables, Word
+from nightbench.flops import Convention
+from nightbench.flops.job import find_precision
+from nightbench.records.base import Count, Seconds, Settings
+
+
+def _canonical(value: Any) -> Any:
+    return find_precision(value) or value
+
+
+AnySpelling = BeforeValidator(_canonical)
+Name = Annotated[Word, Field(min_length=1, max_length=200)]
+Positive = Annotated[float, Field(gt=0, lt=1e15)]
+Size = Annotated[Count, Field(le=10**9)]
+
+
+class Training(Settings):
+    """What it takes to turn a step time into rates."""
+
+    model_name: str | None = None
+    """The family, for a NeMo config whose `run.name` does not tell it."""
+    batch: Size | None = None
+    """Sequences in a step, on all devices together."""
+    seq: Size | None = None
+    convention: Convention = "full"
+    peak_tflops: Positive | None = None
+    """Of one device, for the MFU; by default, from the table of GPUs."""
+    timeout: Seconds | None = None
+
+
+class ModelEntry(Training):
+    model: Word = "auto"
+    """A shipped shape, a shape file, a config.json or a NeMo config. `auto` fits the device."""
+    ranks: Annotated[Count, Field(le=1024)] = 1
+    """Processes under torchrun: one a GPU, or sharing the CPU."""
+    shard: bool = False
+    """Spread weights and optimizer over the ranks (FSDP), instead of copying them (DDP)."""
+    steps: Annotated[Count, Field(ge=6, le=100_000)] = 20
+    precision: Annotated[Literal["fp32", "tf32", "bf16"] | None, AnySpelling] = None
+    """By default bf16 on a GPU and fp32 on a CPU."""
+    loss: Literal["fused", "chunked"] = "fused"
+    learning_rate: Positive | None = None
+    gpu_only: bool = False
+    """Skip the case on a host without GPUs."""
+
+
+class JobEntry(Training):
+    name: Name
+    model: Word
+    """A NeMo config, a config.json, a shape file or a shipped shape."""
+    run: Argv | None = None
+    """Runs in the config's folder. Without it, `log` is only read."""
+    log: Word | None = None
+    """A log or a TensorBoard folder; by default, the output of `run`."""
+    env: Variables = {}
+    gpus: Size | None = None
+    """How many train, on all nodes together."""
+    devices: Count | None = None
+    """How many of this host's devices `run` takes; by default, `gpus`."""
+    gpu: Name | None = None
+    """The model of GPU that trained, if it is not this host's."""
+    precision: Annotated[Literal["fp32", "tf32", "bf16", "fp16", "fp8"] | None, AnySpelling] = None
+    loss_must_fall: bool = True
+    version: Name = "1"
+    """Change it to start a new history, when old numbers no longer compare."""
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if self.run is None and self.log is None:
+            raise ValueError("needs `run`, `log` or both")
+        return self
+
+
+class LossEntry(Settings):
+    tokens: Annotated[Size, Field(ge=128)] = 2048
+    classes: Annotated[Size, Field(ge=2)] = 32_000
+    hidden: Size = 512
+    precision: Annotated[Literal["fp32", "bf16", "fp16"], AnySpelling] = "fp32"
+    budget: Seconds = 3
+    """Seconds after which each of the four methods stops sampling, once it has 3 samples."""
+
+
+class TrainSettings(SuiteSettings):
+    """With none of the lists given, one model is trained and the losses are measured once."""
+
+    models: list[ModelEntry] = []
+    """Models that nightbench builds and trains."""
+    jobs: list[JobEntry] = []
+    """Your own training commands and logs."""
+    losses: list[LossEntry] = []
+    """Sizes at which our losses are checked and measured against PyTorch's."""

@@ -1,0 +1,104 @@
+"""The three kinds of training case behind one suite."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from nightbench.errors import InputError
+from nightbench.flops.logs import parse_steps
+from nightbench.process import Command
+from nightbench.records import Case, Outcome
+from nightbench.suites.base import ComputesTflops, PlanContext, Suite, Workspace
+from nightbench.suites.output import Output
+from nightbench.suites.train.outcome import job_outcome, with_rates
+from nightbench.suites.train.plan import Planned, plan_job, plan_loss, plan_model
+from nightbench.suites.train.settings import LossEntry, ModelEntry, TrainSettings
+from nightbench.suites.train.specs import JobSpec, LossSpec, ModelSpec, Spec
+
+_WORKLOADS = "nightbench.workloads.train"
+_PLANNERS: dict[str, Callable[[Any, PlanContext], Planned]] = {
+    "models": plan_model,
+    "jobs": plan_job,
+    "losses": plan_loss,
+}
+
+
+class TrainSuite(Suite[TrainSettings, Spec], ComputesTflops[Spec]):
+    settings = TrainSettings
+
+    def plan(self, settings: TrainSettings, context: PlanContext) -> Sequence[Planned]:
+        written = context.document.data["suites"][context.suite] or {}
+        if not (keys := [key for key in written if key in _PLANNERS]):
+            return [plan_model(ModelEntry(), context), plan_loss(LossEntry(), context)]
+        cases: dict[str, Planned] = {}
+        for key in keys:
+            for index, entry in enumerate(getattr(settings, key)):
+                try:
+                    case = _PLANNERS[key](entry, context)
+                except InputError as error:
+                    raise context.error((key, index), str(error)) from None
+                if cases.setdefault(case.id, case) is not case:
+                    raise context.error((key, index), f"the case {case.id} appears twice")
+        return list(cases.values())
+
+    def command(self, case: Planned, workspace: Workspace) -> Sequence[Command]:
+        spec = case.spec
+        if isinstance(spec, LossSpec):
+            return [Command.module(f"{_WORKLOADS}.losses", spec.model_dump_json())]
+        if isinstance(spec, JobSpec):
+            return _job_commands(spec, workspace)
+        if spec.ranks == 1:
+            return [Command.module(f"{_WORKLOADS}.loop", spec.model_dump_json())]
+        return [_torchrun(spec, workspace)]
+
+    def parse(self, case: Planned, output: Output) -> Outcome:
+        spec = case.spec
+        if not isinstance(spec, JobSpec):
+            return output.reported()
+        if output.exit_code:
+            return output.crash()
+        if spec.log:
+            return output.reported()
+        try:
+            return job_outcome(spec, parse_steps(output.text, spec.job, "the command's output"))
+        except InputError as error:
+            return Outcome(error=str(error))
+
+    def derive(self, case: Planned, record: Case) -> Case:
+        return record if isinstance(case.spec, LossSpec) else with_rates(case.spec, record)
+
+
+def _job_commands(spec: JobSpec, workspace: Workspace) -> list[Command]:
+    commands = []
+    if spec.run:
+        env = {"NIGHTBENCH_OUTPUT": str(workspace.folder)}
+        commands.append(Command(spec.run, env, Path(spec.folder)))
+    if spec.log:
+        # By the file system's clock, which is coarser than ours.
+        since = workspace.folder.stat().st_mtime if spec.run else 0
+        commands.append(Command.module(f"{_WORKLOADS}.log", spec.model_dump_json(), str(since)))
+    return commands
+
+
+def _torchrun(spec: ModelSpec, workspace: Workspace) -> Command:
+    """The ranks meet through files and talk over loopback, so no port is fixed or exposed."""
+    env = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    if spec.device == "cpu":
+        env["OMP_NUM_THREADS"] = str(max(len(os.sched_getaffinity(0)) // spec.ranks, 1))
+    else:
+        env["NCCL_SOCKET_IFNAME"] = "lo"
+    return Command.module(
+        "torch.distributed.run",
+        f"--nproc-per-node={spec.ranks}",
+        "--local-addr=127.0.0.1",
+        "--rdzv-backend=c10d",
+        "--rdzv-conf=store_type=file",
+        f"--rdzv-endpoint={workspace.scratch / 'launcher'}",
+        f"--log-dir={workspace.scratch / 'logs'}",
+        "--module",
+        f"{_WORKLOADS}.loop",
+        spec.model_dump_json(),
+        workspace.scratch / "ranks",
+        env=env,
+    )

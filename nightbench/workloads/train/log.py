@@ -1,0 +1,29 @@
+"""Reads a training log or a TensorBoard folder, and reports what it shows."""
+
+import sys
+from pathlib import Path
+
+from nightbench.errors import InputError
+from nightbench.flops import read_steps
+from nightbench.records import Outcome
+from nightbench.suites.train.outcome import job_outcome
+from nightbench.suites.train.specs import JobSpec
+from nightbench.workloads.result import report
+
+
+def read(spec: JobSpec, since: float) -> Outcome:
+    """`since` is when the command started, whose log this must be."""
+    path = Path(spec.log or "")
+    try:
+        steps = read_steps(path, spec.job)
+    except InputError as error:
+        return Outcome(error=str(error))
+    if (steps.file or path).stat().st_mtime < since:
+        return Outcome(
+            error=f"{steps.file or path} is older than the command, which did not write it"
+        )
+    return job_outcome(spec, steps)
+
+
+if __name__ == "__main__":
+    report(read(JobSpec.model_validate_json(sys.argv[1]), float(sys.argv[2])))
