@@ -1,0 +1,140 @@
+"""The commands of one attempt: rewrite the program, launch its ranks, merge their traces."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from nightbench.process import Command
+from nightbench.suites.base import Workspace
+from nightbench.suites.ucx.job import Job
+from nightbench.suites.ucx.toolchain import TRACER_FILE
+from nightbench.workloads.ucx import MERGED_FILE
+
+_OVER_UCX = {
+    "OMPI_MCA_pml": "ucx",
+    "OMPI_MCA_osc": "ucx",
+    # Open MPI otherwise declines UCX on a host without InfiniBand.
+    "OMPI_MCA_pml_ucx_tls": "tcp,self",
+    "OMPI_MCA_pml_ucx_devices": "any",
+    "OMPI_MCA_btl": "^vader,sm",
+    "OMPI_MCA_pml_base_verbose": "100",  # each rank then says what it selected
+    "UCX_TLS": "tcp,self",
+    "UCX_LOG_LEVEL": "info",
+    "FI_PROVIDER": "^psm3",
+    # Containers run as root.
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+}
+_ROCPROF = {
+    "USE_UCX": "ON",
+    "TRACE": "ON",
+    "TRACE_LEGACY": "ON",
+    "TIME_OUTPUT": "OFF",
+    "USE_PID": "OFF",
+    "MPI_INIT": "OFF",
+    "DL_VERBOSE": "3",
+    "LOG_LEVEL": "debug",  # for the line "Shutting down UCX tracing"
+    "PERFETTO_BACKEND": "inprocess",
+    "PERFETTO_FILL_POLICY": "ring_buffer",
+    "PERFETTO_COMBINE_TRACES": "ON",
+}
+# A block is at most 100 round trips of three events each, and a barrier.
+_EVENTS_PER_BLOCK = 320
+
+
+def commands(job: Job, workspace: Workspace) -> list[Command]:
+    """`workspace.builds` holds our program, if it is ours, and then the tracer, if that is."""
+    program = workspace.builds[0] / job.program if job.ours else Path(job.program)
+    if job.tracer == "rocprof-sys":
+        return _with_rocprof(job, program, workspace)
+    if job.tracer == "builtin":
+        return _with_builtin(job, program, workspace)
+    return [_mpiexec(job, [program], {}, workspace)]
+
+
+def _with_builtin(job: Job, program: Path, workspace: Workspace) -> list[Command]:
+    tracer = workspace.builds[-1] / TRACER_FILE
+    overhead = job.purpose == "overhead"
+    # Dropping an event is cheaper than keeping it, so the overhead is measured with room for all.
+    room = job.settings.samples * _EVENTS_PER_BLOCK if overhead else job.settings.max_events
+    env = {
+        "NIGHTBENCH_TRACE_DIR": str(workspace.scratch if overhead else workspace.folder),
+        "NIGHTBENCH_TRACE_EVENTS": str(room),
+        "NIGHTBENCH_TRACE_MPI": str(int(job.mpip)),
+    }
+    if job.mode == "sys_run":
+        steps = [_mpiexec(job, [program], env, workspace, _preload(job, tracer))]
+    else:
+        copy = workspace.scratch / f"{program.name}.inst"
+        rewrite = (job.tools["patchelf"], program, tracer, copy)
+        steps = [
+            Command.module("nightbench.workloads.ucx.rewrite", *rewrite),
+            _mpiexec(job, [copy], env, workspace),
+        ]
+    if overhead:
+        return steps
+    merged = workspace.folder / MERGED_FILE
+    return [*steps, Command.module("nightbench.workloads.ucx.merge", workspace.folder, merged)]
+
+
+def _preload(job: Job, tracer: Path) -> dict[str, str]:
+    def before(first: str | Path, name: str) -> str:
+        return ":".join(filter(None, (str(first), job.user_env.get(name, os.environ.get(name)))))
+
+    if " " not in str(tracer):
+        return {"LD_PRELOAD": before(tracer, "LD_PRELOAD")}
+    # LD_PRELOAD splits at spaces, and the search path does not.
+    return {
+        "LD_PRELOAD": before(tracer.name, "LD_PRELOAD"),
+        "LD_LIBRARY_PATH": before(tracer.parent, "LD_LIBRARY_PATH"),
+    }
+
+
+def _with_rocprof(job: Job, program: Path, workspace: Workspace) -> list[Command]:
+    settings = _ROCPROF | {"OUTPUT_PATH": str(workspace.folder)}
+    if job.mpip:
+        settings["USE_MPIP"] = "ON"
+    env = {f"ROCPROFSYS_{name}": value for name, value in settings.items()}
+    steps = []
+    if job.mode == "binary_rewrite":
+        copy = workspace.scratch / f"{program.name}.inst"
+        labels = ["file", "line", *["args"] * job.mpip]
+        options = ["-e", "-v", "2", "--label", *labels, "--min-instructions", "0"]
+        instrument = job.tools["rocprof-sys-instrument"]
+        steps.append(
+            Command([instrument, "-o", copy, *options, "--", program], {**env, **job.user_env})
+        )
+        program = copy
+    return [*steps, _mpiexec(job, [job.tools["rocprof-sys-run"], "--", program], env, workspace)]
+
+
+def _mpiexec(
+    job: Job,
+    program: Sequence[str | Path],
+    tracer_env: Mapping[str, str],
+    workspace: Workspace,
+    ranks_only: Mapping[str, str] | None = None,
+) -> Command:
+    env = {**_mpi_environment(job), **job.own_env, **tracer_env, **job.user_env}
+    ranks_only = ranks_only or {}
+    # Ranks on other hosts get only OMPI_ variables unasked.
+    exports = [name for name in env if not name.startswith("OMPI_") and name not in ranks_only]
+    exports += [f"{name}={value}" for name, value in ranks_only.items()]
+    argv: list[str | Path] = [job.mpi.mpiexec, "-n", str(job.ranks), *job.launcher_args]
+    # Open MPI 5 refuses an option that is given twice.
+    if not any("oversubscribe" in word.lower() for word in job.launcher_args):
+        argv.insert(1, "--oversubscribe")
+    argv += [word for export in exports for word in ("-x", export)]
+    return Command([*argv, *program, *job.arguments], env, job.folder or workspace.folder)
+
+
+def _mpi_environment(job: Job) -> dict[str, str]:
+    env = dict(_OVER_UCX)
+    if job.traffic and job.traffic.collective:
+        env["OMPI_MCA_coll"] = "^hcoll,ucc"  # these add traffic of their own, or bypass UCX's API
+    if job.settings.loopback:
+        env |= {"UCX_NET_DEVICES": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
+        # Open MPI 5 will not start with this, and needs no such channel on one host.
+        if job.mpi.before_version_5:
+            env["OMPI_MCA_oob_tcp_if_include"] = "lo"
+    return env

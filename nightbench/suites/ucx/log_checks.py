@@ -1,0 +1,122 @@
+"""What the log and the exit code say. Healthy logs hold `failed` and `error`, so neither counts."""
+
+import re
+from collections import Counter
+
+from nightbench.records import Check, Outcome
+from nightbench.suites.output import Output
+from nightbench.suites.ucx.job import Job
+
+_SHUTDOWN = "Shutting down UCX tracing"
+# Also matches after a fall-back to ob1; `selection` is the proof.
+_MENTIONS_UCX = "pml.*ucx"
+_SIGNS_OF_FAILURE = {
+    "builtin": ["nightbench tracer: "],
+    "rocprof-sys": [
+        "### ERROR ###",
+        "unknown-hash=",
+        "address of faulting memory reference",
+        "exiting with non-zero exit code",
+        "terminate called after throwing an instance",
+        "Exit code: [1-9]",
+    ],
+}
+_SELECTED = re.compile(r"\[([^\s\[\]]+:\d+)\] select: component (\w+) selected")
+_CORRECT = re.compile(r"rank (\d+): result correct")
+_WRONG = re.compile(r"rank \d+: result wrong.*")
+_SIGNALLED = re.compile(
+    r"process rank (\d+) with PID \d+ on node \S+ exited on\s+signal (\d+ \(.*?\))"
+)
+_RULER = re.compile(r"^-{50,}$", re.MULTILINE)
+_NO_PML = re.compile(r"PML ucx cannot be selected|No components were able to be opened in the pml")
+_VERSION = re.compile(r"UCX\s+INFO\s+Version (\S+)")
+
+
+def check(name: str, fault: str | None) -> Check:
+    return Check(name=name, passed=fault is None, detail=fault or "")
+
+
+def of_clean_exit(job: Job, text: str) -> list[Check]:
+    """The most telling first, since the first that fails is the case's reason."""
+    results = [_result(job, text)] if job.ours else []
+    return [_selection(job, text), *results, check("exit code", None), _fail_patterns(job, text)]
+
+
+def of_bad_exit(job: Job, output: Output) -> Outcome:
+    text = output.text
+    pmls = set(_selected(text).values())
+    # A wrong answer or the wrong transport will recur, whatever else then went wrong.
+    if job.ours and _WRONG.search(text):
+        return Outcome(checks=[_result(job, text)])
+    if pmls - {"ucx"} or _NO_PML.search(text):
+        return Outcome(checks=[_selection(job, text)])
+
+    crash = output.crash()
+    if killed := _SIGNALLED.search(text):
+        cause = f"rank {killed[1]} was killed by signal {killed[2]}"
+        if output.finished.out_of_memory:
+            return Outcome(error=f"ran out of memory: {cause}")
+        return Outcome(error=cause, transient=True)
+    if output.exit_code is None or output.exit_code < 0:
+        return crash
+    ending = f"exited with code {output.exit_code}"
+    if not pmls:  # it never reached MPI_Init
+        return Outcome(error=f"{ending} before any rank started MPI: {_cause(text)}")
+    if re.search(r"Connection reset by (remote )?peer|Endpoint timeout", text):
+        return Outcome(error=f"{ending} after a rank lost its connection", transient=True)
+    return Outcome(checks=[check("exit code", f"the program {ending}")])
+
+
+def pass_patterns(job: Job, text: str) -> Check:
+    for pattern in [*([_SHUTDOWN] if job.tracer else []), _MENTIONS_UCX, *job.must_match]:
+        if not re.search(pattern, text, re.MULTILINE):
+            return check("pass patterns", f"the output never matches '{pattern}'")
+    return check("pass patterns", None)
+
+
+def versions(text: str) -> dict[str, str]:
+    """The UCX that the ranks loaded, which need not be the one whose headers were found."""
+    return {"ucx": found[1]} if (found := _VERSION.search(text)) else {}
+
+
+def _selected(text: str) -> dict[str, str]:
+    """The point-to-point layer, by host and pid."""
+    return dict(_SELECTED.findall(text))
+
+
+def _selection(job: Job, text: str) -> Check:
+    counts = Counter(_selected(text).values())
+    on_ucx = counts.pop("ucx", 0)
+    fault = None
+    if counts or on_ucx < job.ranks:
+        others = "".join(f"; {number} fell back to {pml}" for pml, number in counts.items())
+        unable = "; Open MPI could not open it" if _NO_PML.search(text) else ""
+        fault = f"UCX was selected on {on_ucx} of {job.ranks} ranks{others}{unable}"
+    return check("UCX selected on every rank", fault)
+
+
+def _result(job: Job, text: str) -> Check:
+    if wrong := _WRONG.search(text):
+        return check("result", wrong[0])
+    silent = set(range(job.ranks)) - set(map(int, _CORRECT.findall(text)))
+    return check("result", f"rank {min(silent)} reported no result" if silent else None)
+
+
+def _fail_patterns(job: Job, text: str) -> Check:
+    unwanted = [*_SIGNS_OF_FAILURE.get(job.tracer or "", []), *job.must_not_match]
+    for pattern in unwanted:
+        if hit := re.search(pattern, text, re.MULTILINE):
+            return check("fail patterns", f"the output matches '{pattern}': {_line(hit)}")
+    return check("fail patterns", None)
+
+
+def _line(match: re.Match[str]) -> str:
+    start = match.string.rfind("\n", 0, match.start()) + 1
+    return match.string[start : start + 200].partition("\n")[0]
+
+
+def _cause(text: str) -> str:
+    """The last line before Open MPI's notices, or else the start of the first of them."""
+    before, *notices = _RULER.split(text)
+    cause = before.strip().rpartition("\n")[2] or "".join(notices[:1]).strip()
+    return " ".join(cause.split())[:300] or "it printed nothing"

@@ -1,0 +1,77 @@
+"""The `ucx` section of a config."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from nightbench.config import SuiteSettings, Variables, Word
+from nightbench.records.base import Count, Seconds, Settings
+
+Mode = Literal["sys_run", "binary_rewrite"]
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a valid regular expression: {error}") from None
+    return pattern
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+        raise ValueError("a name may hold only letters, digits, '_', '.' and '-'")
+    return name
+
+
+def _without_rank_count(arguments: list[str]) -> list[str]:
+    if found := {"-n", "--n", "-np", "--np", "-c"}.intersection(arguments):
+        raise ValueError(f"leave out {min(found)}: `ranks` says how many ranks the checks expect")
+    return arguments
+
+
+Regex = Annotated[str, AfterValidator(_regex)]
+Modes = Annotated[list[Mode], Field(min_length=1)]
+LauncherArguments = Annotated[list[Word], AfterValidator(_without_rank_count)]
+
+
+class Program(Settings):
+    """An MPI program of the user's own."""
+
+    name: Annotated[str, AfterValidator(_name)]
+    run: Annotated[list[Word], Field(min_length=1)]
+    """The program and its arguments. It runs in the config's folder."""
+    ranks: Annotated[Count, Field(le=100_000)] = 2
+    launcher_args: LauncherArguments = []
+    """For mpiexec, after the suite's."""
+    env: Variables = {}
+    """Laid over the suite's `env`."""
+    modes: Modes | None = None
+    """In place of the suite's `modes`."""
+    mpip: bool = False
+    """Trace its MPI calls as well."""
+    devices: Annotated[Count, Field(le=1024)] | None = None
+    """How many GPUs to lock for it; by default it takes the CPU."""
+    timeout: Seconds | None = None
+    must_match: list[Regex] = []
+    must_not_match: list[Regex] = []
+
+
+class UcxSettings(SuiteSettings):
+    backend: Literal["builtin", "rocprof-sys", "auto"] = "builtin"
+    """`auto` takes rocprof-sys where it is installed."""
+    cases: list[str] = ["*"]
+    """Which of the shipped cases run: globs over their ids, with or without `ucx/`."""
+    modes: Modes = ["sys_run", "binary_rewrite"]
+    programs: list[Program] = []
+    sizes: list[Annotated[Count, Field(le=1 << 28)]] = [8, 1024, 65536, 1048576]
+    """Ping-pong message sizes in bytes. The tracer's overhead is measured at the smallest."""
+    samples: Annotated[Count, Field(le=100_000)] = 200
+    """Timed blocks of round trips for each size."""
+    launcher_args: LauncherArguments = []
+    """For mpiexec, in every case."""
+    loopback: bool = True
+    """Keep all traffic on the loopback interface."""
+    max_events: Annotated[Count, Field(ge=1000, le=100_000_000)] = 250_000
+    """What the builtin tracer keeps for each rank, at 40 bytes an event."""

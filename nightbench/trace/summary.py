@@ -1,0 +1,106 @@
+"""What a trace holds, process by process, without keeping its slices in memory."""
+
+import collections
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+from nightbench.trace.reader import Event, Track, read_events
+
+
+@dataclass
+class Slices:
+    """The slices of one name on one track. An instant is a slice of no length."""
+
+    name: str
+    categories: tuple[str, ...]
+    pid: int | None = None
+    process: str = ""  # its name
+    count: int = 0
+    unfinished: int = 0  # begun, and never ended
+    totals: collections.Counter[str] = field(default_factory=collections.Counter)  # of each arg
+
+
+@dataclass(frozen=True)
+class Counter:
+    name: str
+    pid: int | None
+    process: str
+    values: Sequence[float]  # in order of time; never empty
+
+    def first_fall(self) -> tuple[float, float] | None:
+        """The first two neighbours that do not rise or stay. NaN does neither."""
+        return next(((a, b) for a, b in pairwise(self.values) if not b >= a), None)
+
+
+@dataclass(frozen=True)
+class Summary:
+    slices: Sequence[Slices]
+    counters: Sequence[Counter]
+
+    def in_category(self, category: str) -> list[Slices]:
+        return [group for group in self.slices if category in group.categories]
+
+    def counters_named(self, name: str) -> list[Counter]:
+        """Matches within the name, since tools add a rank or a unit to it."""
+        return [counter for counter in self.counters if name in counter.name]
+
+
+@dataclass
+class _Lane:
+    """One track, as one process wrote it."""
+
+    groups: dict[tuple[str, tuple[str, ...]], Slices] = field(default_factory=dict)
+    open: list[Slices] = field(default_factory=list)
+    times: list[int] = field(default_factory=list)
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+    counter_name: str = ""
+
+    def add(self, event: Event) -> None:
+        if event.kind == "counter":
+            self.times.append(event.time)
+            self.values.append(event.value)
+            self.counter_name = event.name or self.counter_name
+        elif event.kind == "end":
+            if self.open:  # a ring buffer may have overwritten the beginning
+                self.open.pop().unfinished -= 1
+        else:
+            key = (event.name, event.categories)
+            group = self.groups.get(key) or self.groups.setdefault(key, Slices(*key))
+            group.count += 1
+            for name, amount in event.args.items():
+                group.totals[name] += amount
+            if event.kind == "begin":
+                group.unfinished += 1
+                self.open.append(group)
+
+    def samples(self, incremental: bool) -> "array[float]":
+        # Threads flush in any order, so the file's order is not that of time.
+        order = sorted(range(len(self.times)), key=self.times.__getitem__)
+        values = (self.values[index] for index in order)
+        return array("d", accumulate(values) if incremental else values)
+
+
+def summarize(path: Path) -> Summary:
+    """Raises TraceError for a file that is missing, empty, damaged or cut within a packet."""
+    lanes: dict[tuple[Track, int | None], _Lane] = collections.defaultdict(_Lane)
+    for event in read_events(path):
+        lanes[event.track, event.track.process or event.writer].add(event)
+
+    slices, counters = [], []
+    for (track, writer), lane in lanes.items():
+        pid, process = track.process or writer, _process_name(track)
+        for group in lane.groups.values():
+            group.pid, group.process = pid, process
+            slices.append(group)
+        if lane.times:
+            name = track.name or lane.counter_name
+            counters.append(Counter(name, pid, process, lane.samples(track.incremental)))
+    return Summary(slices, counters)
+
+
+def _process_name(track: Track) -> str:
+    process = track.parent or track
+    return process.name if process.pid else ""
