@@ -116,6 +116,8 @@ def _mpiexec(
     ranks_only: Mapping[str, str] | None = None,
 ) -> Command:
     env = {**_mpi_environment(job), **job.own_env, **tracer_env, **job.user_env}
+    if not job.ours:
+        env["NIGHTBENCH_OUTPUT"] = str(workspace.folder)
     ranks_only = ranks_only or {}
     # Ranks on other hosts get only OMPI_ variables unasked.
     exports = [name for name in env if not name.startswith("OMPI_") and name not in ranks_only]

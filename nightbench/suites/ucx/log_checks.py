@@ -57,7 +57,7 @@ def of_bad_exit(job: Job, output: Output) -> Outcome:
         if output.finished.out_of_memory:
             return Outcome(error=f"ran out of memory: {cause}")
         return Outcome(error=cause, transient=True)
-    if output.exit_code is None or output.exit_code < 0:
+    if output.exit_code is None or output.exit_code < 0 or "out of memory" in (crash.error or ""):
         return crash
     ending = f"exited with code {output.exit_code}"
     if not pmls:  # it never reached MPI_Init

@@ -1,0 +1,55 @@
+"""The rocprof-sys backend, against doubles of its two tools and with real MPI."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def doubles(tmp_path, monkeypatch):
+    source = (Path(__file__).parent / "fixtures/rocprof_double.py").read_text()
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for name in ("rocprof-sys-run", "rocprof-sys-instrument"):
+        (folder / name).write_text(f"#!{sys.executable}\n{source}")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+
+@pytest.mark.parametrize("mode", ["sys_run", "binary_rewrite"])
+@pytest.mark.parametrize("case", ["perfetto", "mpip"])
+def test_the_tools_get_their_arguments_and_environment(run_case, case, mode):
+    result = run_case(case, backend="auto", modes=[mode])
+    assert result.verdict == ("passed", None), result.log
+    assert result.record.backend == "rocprof-sys"
+    assert "not yet run against the real" in result.record.details["validation"]
+    checks = {check.name for check in result.record.checks}
+    assert "ucx slices from every rank" in checks
+    assert ("mpi slices from every rank" in checks) == (case == "mpip")
+    assert "exact bytes" not in checks
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("unmerged", "merged.proto is missing, although 2 traces of single ranks are there"),
+        ("falls", "falls from 30 to 20"),
+        ("hash", "matches 'unknown-hash='"),
+        ("script", "Script not found: finish.sh"),
+    ],
+)
+def test_a_fault_of_the_tool(run_case, fault, reason):
+    env = {"DOUBLE_FAULT": fault}
+    result = run_case("perfetto", backend="rocprof-sys", modes=["binary_rewrite"], env=env)
+    assert result.record.status == "failed"
+    assert reason in result.record.reason
+
+
+def test_the_doubles_refuse_a_wrong_environment(run_case):
+    result = run_case("perfetto", backend="rocprof-sys", env={"ROCPROFSYS_USE_UCX": "OFF"})
+    assert result.record.status == "error"
+    assert "double: USE_UCX is 'OFF'" in result.record.reason

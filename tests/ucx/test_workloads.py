@@ -1,0 +1,70 @@
+"""The shipped programs over real UCX."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+# A case of each program, and the size of the transfer that carries its data.
+PROGRAMS = [
+    ("collectives/all2all", 120),
+    ("collectives/allgather", 120),
+    ("collectives/allreduce", 120),
+    ("collectives/scatter-gather", 120),
+    ("collectives/send-recv", 120),
+    ("bcast/16384", 65536),
+    ("one-sided/put", 4096),
+    ("one-sided/get", 4096),
+    ("active-message/small", 256),
+    ("active-message/large", 4 << 20),
+]
+
+
+@pytest.mark.parametrize("mode", ["sys_run", "binary_rewrite"])
+@pytest.mark.parametrize("case", [case for case, _ in PROGRAMS])
+def test_it_passes_with_exactly_its_bytes(run_case, case, mode):
+    result = run_case(case, modes=[mode])
+    assert result.verdict == ("passed", None), result.log
+    assert {"exact bytes", "UCX selected on every rank"} <= {c.name for c in result.record.checks}
+    assert [path.rpartition("/")[2] for path in result.record.files] == ["merged.proto"]
+    assert not result.trace.in_category("mpi")
+
+
+@pytest.mark.parametrize(("case", "size"), [*PROGRAMS[:-1], ("pingpong/1024", 1024)])
+def test_it_notices_one_wrong_element(run_case, built, case, size):
+    env = {"LD_PRELOAD": str(built / "corrupt.so"), "CORRUPT_BYTES": size}
+    result = run_case(case, env=env, samples=2)
+    assert result.record.status == "failed"
+    assert "result wrong: element" in result.record.reason
+    assert not result.reading.transient
+
+
+@pytest.mark.parametrize("mode", ["sys_run", "binary_rewrite"])
+def test_mpip_adds_the_mpi_calls(run_case, mode):
+    result = run_case("mpip", modes=[mode])
+    assert result.verdict == ("passed", None)
+    calls = [s for s in result.trace.in_category("mpi") if s.name == "MPI_Alltoall"]
+    assert [(s.process, s.totals["count"]) for s in calls] == [("rank 0", 30), ("rank 1", 30)]
+
+
+def test_another_algorithm_may_move_more(run_case):
+    pairwise = {"use_dynamic_rules": "1", "alltoall_algorithm": "2"}
+    env = {f"OMPI_MCA_coll_tuned_{name}": value for name, value in pairwise.items()}
+    result = run_case("collectives/all2all", env=env)
+    assert result.verdict == ("passed", None)
+    assert "at least the bytes needed" in {check.name for check in result.record.checks}
+
+
+def test_pingpong_runs_without_the_tracer(run_case):
+    result = run_case("pingpong", sizes=[4096], samples=5)
+    latency, bandwidth = result.record.measurements
+    assert (result.record.backend, len(latency.samples)) == ("openmpi", 5)
+    assert bandwidth.median == pytest.approx(4096 / 1e6 / (latency.median / 1e6))
+    assert "Shutting down" not in result.log
+
+
+def test_overhead_comes_from_pairs(run_case):
+    result = run_case("overhead", samples=4)
+    assert result.verdict == ("passed", None)
+    rows = [line.split(",") for line in (result.folder / "latency.csv").read_text().split()[1:]]
+    [overhead] = result.record.measurements
+    assert overhead.samples == [float(traced) / float(untraced) for untraced, traced in rows]
