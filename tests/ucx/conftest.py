@@ -57,6 +57,7 @@ def run_case(configure, tmp_path, tmp_path_factory, monkeypatch):
         require_program(program)
     # Shared, so that each program is built once; with a space, at which LD_PRELOAD would split.
     monkeypatch.setenv("NIGHTBENCH_HOME", str(tmp_path_factory.getbasetemp() / "ucx home"))
+    monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")  # saves 2 s on each failed job
 
     def run_case(*cases, **settings):
         plan = make_plan(configure(**{"cases": cases, "modes": ["sys_run"]} | settings))

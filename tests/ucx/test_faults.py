@@ -48,7 +48,7 @@ def test_a_killed_rank_may_be_retried(run_subject):
 @pytest.mark.parametrize(
     ("behaviour", "program", "reason"),
     [
-        ("refuse", {}, "the program exited with code 3"),
+        ("refuse", {}, "exited with code 3: greeting 42"),
         ("vanish", {}, "cannot merge the trace: it is missing"),
         ("one-vanishes", {}, "ucx slices from 1 of 2 ranks; none from rank 1"),
         ("ring", {"must_match": "all done"}, "the output never matches 'all done'"),

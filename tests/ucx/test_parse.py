@@ -21,6 +21,7 @@ rank 1: result correct
 Shutting down UCX tracing on rank 0: 2 events, 0 dropped
 Shutting down UCX tracing on rank 1: 2 events, 0 dropped
 """
+ABORTED = "mpiexec noticed that process rank 0 with PID 0 on node a exited on signal 6 (Aborted)."
 quick = settings(
     derandomize=True,
     deadline=None,
@@ -124,6 +125,8 @@ def test_the_wrong_log(parse, record, old, new, reason):
     [
         ("UCX  ERROR Connection reset by remote peer", 1, "error", True),
         ("calloc: out of memory", 2, "error", False),
+        (ABORTED, 134, "error", True),
+        (f"app.c:9: main: Assertion `sum == 4' failed.\n{ABORTED}", 134, "failed", False),
         ("", -11, "error", True),
         ("", 1, "failed", False),
     ],

@@ -1,4 +1,4 @@
-"""The shipped programs over real UCX."""
+"""The shipped programs over real UCX. test_flow.py sees them all pass."""
 
 import pytest
 
@@ -15,21 +15,11 @@ PROGRAMS = [
     ("one-sided/put", 4096),
     ("one-sided/get", 4096),
     ("active-message/small", 256),
-    ("active-message/large", 4 << 20),
+    ("pingpong/1024", 1024),
 ]
 
 
-@pytest.mark.parametrize("mode", ["sys_run", "binary_rewrite"])
-@pytest.mark.parametrize("case", [case for case, _ in PROGRAMS])
-def test_it_passes_with_exactly_its_bytes(run_case, case, mode):
-    result = run_case(case, modes=[mode])
-    assert result.verdict == ("passed", None), result.log
-    assert {"exact bytes", "UCX selected on every rank"} <= {c.name for c in result.record.checks}
-    assert [path.rpartition("/")[2] for path in result.record.files] == ["merged.proto"]
-    assert not result.trace.in_category("mpi")
-
-
-@pytest.mark.parametrize(("case", "size"), [*PROGRAMS[:-1], ("pingpong/1024", 1024)])
+@pytest.mark.parametrize(("case", "size"), PROGRAMS)
 def test_it_notices_one_wrong_element(run_case, built, case, size):
     env = {"LD_PRELOAD": str(built / "corrupt.so"), "CORRUPT_BYTES": size}
     result = run_case(case, env=env, samples=2)

@@ -29,6 +29,8 @@ _SIGNALLED = re.compile(
 )
 _RULER = re.compile(r"^-{50,}$", re.MULTILINE)
 _NO_PML = re.compile(r"PML ucx cannot be selected|No components were able to be opened in the pml")
+_LOST_CONNECTION = re.compile(r"Connection reset by (remote )?peer|Endpoint timeout")
+_CHATTER = re.compile(rf"\[\S+:\d+\] | UCX +(INFO|DIAG) |{_SHUTDOWN}")
 _VERSION = re.compile(r"UCX\s+INFO\s+Version (\S+)")
 
 
@@ -51,20 +53,23 @@ def of_bad_exit(job: Job, output: Output) -> Outcome:
     if pmls - {"ucx"} or _NO_PML.search(text):
         return Outcome(checks=[_selection(job, text)])
 
-    crash = output.crash()
+    general = output.crash()  # its verdict holds here, but it would quote a ruler as the cause
     if killed := _SIGNALLED.search(text):
-        cause = f"rank {killed[1]} was killed by signal {killed[2]}"
-        if output.finished.out_of_memory:
-            return Outcome(error=f"ran out of memory: {cause}")
-        return Outcome(error=cause, transient=True)
-    if output.exit_code is None or output.exit_code < 0 or "out of memory" in (crash.error or ""):
-        return crash
-    ending = f"exited with code {output.exit_code}"
-    if not pmls:  # it never reached MPI_Init
-        return Outcome(error=f"{ending} before any rank started MPI: {_cause(text)}")
-    if re.search(r"Connection reset by (remote )?peer|Endpoint timeout", text):
+        ending = f"rank {killed[1]} was killed by signal {killed[2]}"
+    elif output.exit_code is None or output.exit_code < 0:
+        return general
+    else:
+        ending = f"exited with code {output.exit_code}"
+
+    if (general.error or "").startswith("ran out of memory"):
+        return Outcome(error=f"ran out of memory, and {ending}")
+    if killed and not general.checks:
+        return Outcome(error=ending, transient=True)
+    if not pmls:
+        return Outcome(error=f"{ending} before any rank started MPI{_last_words(text)}")
+    if _LOST_CONNECTION.search(text) and not general.checks:
         return Outcome(error=f"{ending} after a rank lost its connection", transient=True)
-    return Outcome(checks=[check("exit code", f"the program {ending}")])
+    return Outcome(checks=[check("exit code", ending + _last_words(text))])
 
 
 def pass_patterns(job: Job, text: str) -> Check:
@@ -115,8 +120,9 @@ def _line(match: re.Match[str]) -> str:
     return match.string[start : start + 200].partition("\n")[0]
 
 
-def _cause(text: str) -> str:
-    """The last line before Open MPI's notices, or else the start of the first of them."""
-    before, *notices = _RULER.split(text)
-    cause = before.strip().rpartition("\n")[2] or "".join(notices[:1]).strip()
-    return " ".join(cause.split())[:300] or "it printed nothing"
+def _last_words(text: str) -> str:
+    """What was last said before Open MPI's notices, or else the first notice, to end a reason."""
+    before, *notices = _RULER.split(text, maxsplit=2)
+    lines = [line for line in before.split("\n")[-500:] if line and not _CHATTER.search(line)]
+    words = " ".join(lines[-2:] or notices[:1]).split()
+    return f": {' '.join(words)[:300]}" if words else ""

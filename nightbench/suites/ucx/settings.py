@@ -5,18 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from nightbench.config import SuiteSettings, Variables, Word
+from nightbench.config import Argv, OneOrMore, Regex, SuiteSettings, Variables, Word
 from nightbench.records.base import Count, Seconds, Settings
 
 Mode = Literal["sys_run", "binary_rewrite"]
-
-
-def _regex(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a valid regular expression: {error}") from None
-    return pattern
 
 
 def _name(name: str) -> str:
@@ -31,8 +23,7 @@ def _without_rank_count(arguments: list[str]) -> list[str]:
     return arguments
 
 
-Regex = Annotated[str, AfterValidator(_regex)]
-Modes = Annotated[list[Mode], Field(min_length=1)]
+Modes = Annotated[list[Mode], OneOrMore, Field(min_length=1)]
 LauncherArguments = Annotated[list[Word], AfterValidator(_without_rank_count)]
 
 
@@ -40,7 +31,7 @@ class Program(Settings):
     """An MPI program of the user's own."""
 
     name: Annotated[str, AfterValidator(_name)]
-    run: Annotated[list[Word], Field(min_length=1)]
+    run: Argv
     """The program and its arguments. It runs in the config's folder."""
     ranks: Annotated[Count, Field(le=100_000)] = 2
     launcher_args: LauncherArguments = []
@@ -54,14 +45,14 @@ class Program(Settings):
     devices: Annotated[Count, Field(le=1024)] | None = None
     """How many GPUs to lock for it; by default it takes the CPU."""
     timeout: Seconds | None = None
-    must_match: list[Regex] = []
-    must_not_match: list[Regex] = []
+    must_match: Annotated[list[Regex], OneOrMore] = []
+    must_not_match: Annotated[list[Regex], OneOrMore] = []
 
 
 class UcxSettings(SuiteSettings):
     backend: Literal["builtin", "rocprof-sys", "auto"] = "builtin"
     """`auto` takes rocprof-sys where it is installed."""
-    cases: list[str] = ["*"]
+    cases: Annotated[list[str], OneOrMore] = ["*"]
     """Which of the shipped cases run: globs over their ids, with or without `ucx/`."""
     modes: Modes = ["sys_run", "binary_rewrite"]
     programs: list[Program] = []
