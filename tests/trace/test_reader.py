@@ -11,7 +11,9 @@ BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
 
 
 def encode(*packets):
-    return Trace(packet=[{"trusted_packet_sequence_id": 2} | p for p in packets]).SerializeToString()
+    return Trace(
+        packet=[{"trusted_packet_sequence_id": 2} | p for p in packets]
+    ).SerializeToString()
 
 
 @pytest.fixture

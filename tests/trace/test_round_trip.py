@@ -1,13 +1,12 @@
 import io
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
 from nightbench.trace import Slice, TraceError, TraceWriter, read_events, summarize
 
-quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 call_trees = st.recursive(st.just([]), lambda inner: st.lists(inner, max_size=3), max_leaves=12)
 
 
@@ -30,7 +29,6 @@ def write(slices, samples=((1, 0),)):
     return file.getvalue()
 
 
-@quick
 @given(call_trees, st.lists(st.integers(0, 2**53), min_size=1, max_size=5))
 def test_what_is_written_is_read(tmp_path_factory, tree, values):
     slices = []
@@ -55,7 +53,6 @@ def test_perfetto_s_own_parser_reads_it():
     assert [p.track_event.type for p in trace.packet if p.HasField("track_event")] == [1, 2, 4] * 2
 
 
-@quick
 @given(st.lists(st.tuples(st.integers(0, 10_000), st.integers(0, 255)), max_size=4), st.integers(0))
 def test_no_damage_gives_a_traceback(tmp_path_factory, changes, cut):
     data = bytearray(write([Slice("send", "ucx", 1, 2, {"bytes": 4})]))

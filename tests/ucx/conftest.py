@@ -5,13 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from nightbench import interpret
-from nightbench.execute import Runner
-from nightbench.planning import make_plan
 from nightbench.records import Case
-from nightbench.suites.ucx import SUITE
 from nightbench.trace import summarize
-from tests.support import require_program
+from tests.support import require_program, run_cases
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -19,15 +15,11 @@ FIXTURES = Path(__file__).parent / "fixtures"
 @dataclass
 class Result:
     record: Case
-    reading: interpret.Reading
-
-    @property
-    def folder(self):
-        return self.reading.execution.output.folder
+    folder: Path
 
     @property
     def log(self):
-        return self.reading.execution.output.text
+        return (self.folder / "output.log").read_text()
 
     @property
     def trace(self):
@@ -51,8 +43,8 @@ def configure(tmp_path):
 
 
 @pytest.fixture
-def run_case(configure, tmp_path, tmp_path_factory, monkeypatch):
-    """One attempt at the one case that the settings give, by the steps that the flow takes."""
+def run_case(tmp_path, tmp_path_factory, monkeypatch):
+    """One attempt at the one case that the settings give."""
     for program in ("mpiexec", "mpicc", "patchelf"):
         require_program(program)
     # Shared, so that each program is built once; with a space, at which LD_PRELOAD would split.
@@ -60,15 +52,10 @@ def run_case(configure, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")  # saves 2 s on each failed job
 
     def run_case(*cases, **settings):
-        plan = make_plan(configure(**{"cases": cases, "modes": ["sys_run"]} | settings))
-        [case] = plan.cases
-        assert case.skip is None
-        runner = Runner(plan, tmp_path)
-        builds = SUITE.build(case, plan.host)
-        for build in builds:
-            runner.build(build, case)
-        reading = interpret.read(case, runner.attempt(case, [build.folder for build in builds]))
-        return Result(interpret.record(plan, case, [reading], tmp_path), reading)
+        section = {"cases": list(cases), "modes": ["sys_run"]} | settings
+        [record] = run_cases(tmp_path, {"ucx": section})
+        assert record.attempts, record.reason
+        return Result(record, (tmp_path / "run" / record.attempts[0].log).parent)
 
     return run_case
 

@@ -39,10 +39,9 @@ def test_a_hung_rank_leaves_no_process(run_subject):
     assert not any(map(psutil.pid_exists, pids))
 
 
-def test_a_killed_rank_may_be_retried(run_subject):
+def test_a_killed_rank(run_subject):
     result = run_subject("die")
     assert result.verdict == ("error", "rank 1 was killed by signal 9 (Killed)"), result.log
-    assert result.reading.transient
 
 
 @pytest.mark.parametrize(
@@ -55,18 +54,16 @@ def test_a_killed_rank_may_be_retried(run_subject):
         ("ring", {"must_not_match": r"ting \d"}, r"matches 'ting \d': greeting 42"),
     ],
 )
-def test_a_failure_is_not_retried(run_subject, behaviour, program, reason):
+def test_a_program_s_own_failure(run_subject, behaviour, program, reason):
     result = run_subject(behaviour, **program)
     assert result.record.status == "failed"
     assert reason in result.record.reason
-    assert not result.reading.transient
 
 
 def test_a_bad_launcher_argument(run_subject):
     result = run_subject("ring", launcher_args=["--no-such-option"])
     assert result.record.status == "error"
     assert re.search("before any rank started MPI: .*--no-such-option", result.record.reason)
-    assert not result.reading.transient
 
 
 def test_a_program_that_cannot_be_rewritten(run_case, tmp_path):

@@ -1,10 +1,5 @@
 """`ucx: {}` through the Prefect flow, as a user runs it."""
 
-import json
-import os
-import subprocess
-import sys
-
 import pytest
 
 from nightbench.trace import summarize
@@ -12,18 +7,13 @@ from tests.support import require_program
 
 
 @pytest.mark.slow
-def test_every_shipped_case_passes_over_real_ucx(configure, tmp_path):
+def test_every_shipped_case_passes_over_real_ucx(cli, prefect, configure, tmp_path):
     for program in ("mpiexec", "mpicc", "patchelf"):
         require_program(program)
     store = tmp_path / "store"
-    done = subprocess.run(
-        [sys.executable, "-m", "nightbench", "run", configure(), "--json", "--store", store],
-        env=os.environ | {"NIGHTBENCH_HOME": str(tmp_path / "home")},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    cases = json.loads(done.stdout)["cases"]
+    done = cli("run", configure(), "--json", "--store", store)
+    assert done.code == 0, done.err
+    cases = done.json["cases"]
     assert [case["status"] for case in cases] == ["passed"] * 35
 
     proofs = {"result", "UCX selected on every rank", "ucx slices from every rank", "exact bytes"}

@@ -22,13 +22,6 @@ Shutting down UCX tracing on rank 0: 2 events, 0 dropped
 Shutting down UCX tracing on rank 1: 2 events, 0 dropped
 """
 ABORTED = "mpiexec noticed that process rank 0 with PID 0 on node a exited on signal 6 (Aborted)."
-quick = settings(
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=60,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
 
 
 def events(rank, sent=120, received=120):
@@ -161,7 +154,7 @@ def test_no_overhead_from_a_tracer_that_dropped_events(parse, tmp_path):
     assert "on only 1 of 2 ranks" in fault(parse(lossy, case="overhead/8"))
 
 
-@quick
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.sampled_from([*HEALTHY.split("\n"), "-" * 74]) | st.text()), st.integers(-9, 3))
 def test_no_log_passes_without_a_trace(parse, lines, code):
     assert parse("\n".join(lines), code).status in ("failed", "error")

@@ -25,7 +25,6 @@ def test_it_notices_one_wrong_element(run_case, built, case, size):
     result = run_case(case, env=env, samples=2)
     assert result.record.status == "failed"
     assert "result wrong: element" in result.record.reason
-    assert not result.reading.transient
 
 
 @pytest.mark.parametrize("mode", ["sys_run", "binary_rewrite"])

@@ -124,5 +124,5 @@ def _last_words(text: str) -> str:
     """What was last said before Open MPI's notices, or else the first notice, to end a reason."""
     before, *notices = _RULER.split(text, maxsplit=2)
     lines = [line for line in before.split("\n")[-500:] if line and not _CHATTER.search(line)]
-    words = " ".join(lines[-2:] or notices[:1]).split()
+    words = " ".join(dict.fromkeys(lines[-2:] or notices[:1])).split()
     return f": {' '.join(words)[:300]}" if words else ""

@@ -64,5 +64,5 @@ class UcxSettings(SuiteSettings):
     """For mpiexec, in every case."""
     loopback: bool = True
     """Keep all traffic on the loopback interface."""
-    max_events: Annotated[Count, Field(ge=1000, le=100_000_000)] = 250_000
+    max_events: Annotated[Count, Field(ge=1000, le=100_000_000)] = 100_000
     """What the builtin tracer keeps for each rank, at 40 bytes an event."""

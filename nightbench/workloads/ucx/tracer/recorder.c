@@ -19,7 +19,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DEFAULT_EVENTS = 250000, MAX_EVENTS = 100000000 };
+enum { DEFAULT_EVENTS = 100000, MAX_EVENTS = 100000000 };
 
 typedef struct {
     const char *_Atomic name; /* set last: without it, a thread is still writing the event */
