@@ -32,6 +32,8 @@ def launch(runner, case):
     reading = interpret.read(case, execution)
     if reading.status != "passed":
         sys.exit(f"{case.id}: {reading.outcome.reason}")
+    if disturbed := reading.outcome.details.get("disturbed"):
+        print(f"{case.id}: the machine is busy: {disturbed}", file=sys.stderr)
     lines = (execution.output.folder / "latency.csv").read_text().split()[1:]
     return list(zip(*(map(float, line.split(",")) for line in lines), strict=True))
 

@@ -1,4 +1,4 @@
-"""`ucx: {}` through the Prefect flow, as a user runs it."""
+"""The default cases through the Prefect flow, as a user runs it."""
 
 import pytest
 
@@ -11,7 +11,7 @@ def test_every_shipped_case_passes_over_real_ucx(cli, prefect, configure, tmp_pa
     for program in ("mpiexec", "mpicc", "patchelf"):
         require_program(program)
     store = tmp_path / "store"
-    done = cli("run", configure(), "--json", "--store", store)
+    done = cli("run", configure(samples=5), "--json", "--store", store)
     assert done.code == 0, done.err
     cases = done.json["cases"]
     assert [case["status"] for case in cases] == ["passed"] * 35

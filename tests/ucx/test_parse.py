@@ -147,6 +147,14 @@ def test_latencies_must_be_whole_and_plausible(parse, tmp_path, rows):
     assert "valid samples, expected 2" in fault(parse(case="pingpong/8"))
 
 
+def test_a_timing_on_a_shared_core_says_so(parse, tmp_path):
+    (tmp_path / "latency.csv").write_text("latency_us\n5\n6000\n")
+    alone = HEALTHY + "rank 0: had 99% of a core\n"
+    assert parse(alone, case="pingpong/8").details == {}
+    shared = parse(alone + "rank 1: had 48% of a core\n", case="pingpong/8")
+    assert shared.details == {"disturbed": "a rank had only 48% of a core"}
+
+
 def test_no_overhead_from_a_tracer_that_dropped_events(parse, tmp_path):
     (tmp_path / "latency.csv").write_text("untraced_us,traced_us\n10,11\n20,21\n")
     assert parse(case="overhead/8").measurements[0].samples == [1.1, 1.05]

@@ -85,7 +85,8 @@ def test_traffic_stays_on_loopback_unless_asked(plan, host):
     def on_loopback(**settings):
         return {name for name, value in launch(plan(**settings)[0]).env.items() if value == "lo"}
 
-    data = {"UCX_NET_DEVICES", "OMPI_MCA_btl_tcp_if_include"}
+    libfabric = {"FI_TCP_IFACE", "FI_NET_IFACE", "FI_SOCKETS_IFACE", "FI_UDP_IFACE"}
+    data = {"UCX_NET_DEVICES", "OMPI_MCA_btl_tcp_if_include", *libfabric}
     assert on_loopback() == {*data, "OMPI_MCA_oob_tcp_if_include"}
     assert on_loopback(loopback=False) == set()
     (host / "bin/orted").unlink()  # as in Open MPI 5

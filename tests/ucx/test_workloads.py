@@ -48,6 +48,7 @@ def test_pingpong_runs_without_the_tracer(run_case):
     latency, bandwidth = result.record.measurements
     assert (result.record.backend, len(latency.samples)) == ("openmpi", 5)
     assert bandwidth.median == pytest.approx(4096 / 1e6 / (latency.median / 1e6))
+    assert result.log.count("% of a core") == 2
     assert "Shutting down" not in result.log
 
 

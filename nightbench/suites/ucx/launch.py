@@ -136,6 +136,8 @@ def _mpi_environment(job: Job) -> dict[str, str]:
         env["OMPI_MCA_coll"] = "^hcoll,ucc"  # these add traffic of their own, or bypass UCX's API
     if job.settings.loopback:
         env |= {"UCX_NET_DEVICES": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
+        # libfabric, which Open MPI opens whether it uses it or not, picks an interface itself.
+        env |= {f"FI_{provider}_IFACE": "lo" for provider in ("TCP", "NET", "SOCKETS", "UDP")}
         # Open MPI 5 will not start with this, and needs no such channel on one host.
         if job.mpi.before_version_5:
             env["OMPI_MCA_oob_tcp_if_include"] = "lo"

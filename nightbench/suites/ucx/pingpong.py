@@ -10,6 +10,8 @@ from nightbench.suites.ucx.log_checks import check
 from nightbench.workloads.ucx import LATENCY_FILE
 
 _TALLY = re.compile(r"Shutting down UCX tracing on rank \d+: (\d+) events, (\d+) dropped")
+_CORE_SHARE = re.compile(r"rank \d+: had (\d{1,4})% of a core")
+_UNDISTURBED = 90  # per cent; below it, the samples include waits for the scheduler
 
 
 def measure(job: Job, folder: Path, log: str) -> Outcome:
@@ -20,6 +22,8 @@ def measure(job: Job, folder: Path, log: str) -> Outcome:
         fault = f"{LATENCY_FILE} holds {len(rows)} valid samples, expected {wanted}"
         return Outcome(checks=[check("samples", fault)])
     checks = [check("samples", None)]
+    share = min(map(int, _CORE_SHARE.findall(log)), default=100)
+    details = {"disturbed": f"a rank had only {share}% of a core"} if share < _UNDISTURBED else {}
 
     if not paired:
         size = int(job.arguments[0])
@@ -29,7 +33,7 @@ def measure(job: Job, folder: Path, log: str) -> Outcome:
             Measurement.of("latency", "us", "lower", latency),
             Measurement.of("bandwidth", "MB/s", "higher", bandwidth, derived_from="latency"),
         ]
-        return Outcome(checks=checks, measurements=measurements)
+        return Outcome(checks=checks, measurements=measurements, details=details)
 
     # A tracer that recorded nothing would show no overhead.
     kept_all = sum(int(kept) > 0 and lost == "0" for kept, lost in _TALLY.findall(log))
@@ -38,7 +42,7 @@ def measure(job: Job, folder: Path, log: str) -> Outcome:
     # A ratio, because a percentage near zero cannot be compared with its history.
     ratios = [traced / untraced for untraced, traced in rows]
     overhead = Measurement.of("overhead", "x", "lower", ratios)
-    return Outcome(checks=checks, measurements=[overhead])
+    return Outcome(checks=checks, measurements=[overhead], details=details)
 
 
 def _read_samples(path: Path, columns: int) -> list[list[float]]:

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
+#include <time.h>
 
 #include "workload.h"
 
@@ -16,6 +17,12 @@
 /* Short blocks keep both halves of a pair under the same conditions. */
 #define BLOCK_SECONDS 0.002
 #define MAX_TRIPS 100
+
+static double cpu_seconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
 
 static unsigned char pattern(int index, int salt) { return (unsigned char)(index % 251 + salt); }
 
@@ -81,6 +88,7 @@ int main(int argc, char **argv) {
     if (paired) record(false);
     int trips = calibrate(&job, out, in);
 
+    double began = MPI_Wtime(), used = cpu_seconds();
     for (int sample = 0; sample < samples; sample++)
         for (int half = 0; half <= paired; half++) {
             bool traced = paired && (sample + half) % 2; /* the order alternates */
@@ -88,6 +96,9 @@ int main(int argc, char **argv) {
             latency[sample][traced] = bounce(&job, out, in, trips);
         }
 
+    /* Ranks wait by polling, so anything short of a whole core went to another process. */
+    double share = (cpu_seconds() - used) / (MPI_Wtime() - began);
+    printf("rank %d: had %.0f%% of a core\n", job.rank, 100 * share);
     if (job.rank == 0) save(latency, samples, paired);
     return finish(&job);
 }
