@@ -2,6 +2,8 @@ PYTHON ?= python3
 CONFIG ?= smoke
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
+# conda-forge's mpicc would call conda's own compiler, which is not installed.
+export OMPI_CC ?= cc
 
 .PHONY: run up test quick lint setup
 

@@ -6,3 +6,4 @@ suites:
   fft:
     required: true
     cases: fft.json
+  ucx: {}

@@ -5,6 +5,8 @@ suites:
     required: true
     cases: ["65536", "100 100 100 -t 2 -o", "256 256 -t 1 --double"]
     budget: 2
+  ucx:
+    cases: [collectives/send-recv] # once in each mode
   command:
     cases:
       - name: saxpy

@@ -71,4 +71,4 @@ def _cell(case: Case | None) -> str:
         f"{m.metric} {wording.quantity(wording.tonight(m), m.unit)}, {wording.state(m.verdict)}"
         for m in shown
     ]
-    return f"{'; '.join(values) or 'passed'} ({case.backend}{', flaky' if case.flaky else ''})"
+    return f"{case.backend}{', flaky' if case.flaky else ''}: {'; '.join(values) or 'passed'}"

@@ -71,7 +71,7 @@ class Host:
         """Keep a nightbench command running until `stop`, and return the file of its output."""
         command = Command([*wrapper, sys.executable, "-m", "nightbench", *arguments], self.env)
         log = self.folder / f"{arguments[0]}.log"
-        self._running.enter_context(serve(command, log, grace=0))
+        self.child = self._running.enter_context(serve(command, log, grace=0))
         return log
 
     def stop(self):

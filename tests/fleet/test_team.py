@@ -91,7 +91,7 @@ def test_a_fleet_merges_its_pools_and_a_silent_pool_fails_it(team):
     assert final_state(team.api, whole)["message"] == "Passed on 2 pools"
     report = report_artifact(team.api, whole)["data"]
     assert "| Case | north | south |" in report and "Other model" in report
-    assert "| command/quick | time 2 ms, new (command) | time 2 ms, new (command) |" in report
+    assert "| command/quick |" + " command: time 2 ms, new (1/5) |" * 2 in report
     assert sorted(run["pool"] for run in stored_runs(team.store)) == ["north", "south"]
     assert len(open_store(team.store.url).keys("fleets")) == 2 and not team.alerts
 
@@ -103,7 +103,7 @@ def test_a_fleet_merges_its_pools_and_a_silent_pool_fails_it(team):
         "FAILED",
         "Failed: silent is missing, unknown is missing, of 3 pools",
     )
-    assert "(command) | missing | missing |" in report_artifact(team.api, partial)["data"]
+    assert "(1/5) | missing | missing |" in report_artifact(team.api, partial)["data"]
     (alert,) = team.alerts
     assert "no worker picked it up" in alert["message"]
 
@@ -193,7 +193,7 @@ def test_results_are_saved_and_uploaded_when_the_server_goes_down(minio, tmp_pat
     ):
         with servers.prefect_server(tmp_path / "prefect") as api:
             worker.env["PREFECT_API_URL"] = desk.env["PREFECT_API_URL"] = api.url
-            desk.env["PREFECT_CLIENT_MAX_RETRIES"] = "2"
+            desk.env["PREFECT_CLIENT_MAX_RETRIES"] = "1"
             for host in (worker, desk):
                 host.config("lost", HELD, {**QUICK, "name": "later"})
             worker.serve("worker")
@@ -211,6 +211,8 @@ def test_results_are_saved_and_uploaded_when_the_server_goes_down(minio, tmp_pat
         objects = open_store(minio.url)
         wait_until(lambda: sum(key.endswith("/run.json") for key in objects.keys("runs")) == 2, 180)
         assert [run["status"] for run in stored_runs(minio)] == ["passed"] * 2
-        wait_until(lambda: "PASSED" in log.read_text(), 180)
+        wait_until(lambda: not desk.child.running, 240)
+        desk.stop()
+        assert desk.child.exit_code == 0
         assert "the Prefect server was lost" in log.read_text()
         assert "Traceback" not in log.read_text()
