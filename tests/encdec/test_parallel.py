@@ -60,7 +60,7 @@ def test_another_ranks_corrupt_weights_are_named(zoo, start, tmp_path):
 
 
 def test_a_rank_that_dies_while_starting_is_an_error(zoo, start, monkeypatch):
-    monkeypatch.setenv("PYTHONHOME", "/nowhere")
+    monkeypatch.setenv("PYTHONIOENCODING", "no-such-codec")
     with pytest.raises(ExecutorError, match="rank 1 exited with status 1"):
         start(zoo.engine("bart", tp_size=2))
 
