@@ -62,6 +62,8 @@ def load(path: Path, *, as_text: bool = False, limit: int = DOCUMENT_LIMIT) -> D
     would turn an argument `1.10` into `1.1`, and a variable `off` into `False`.
     """
     text = read_text(path, limit)
+    if text.lstrip().startswith("```"):
+        raise InputError(f"{path}, line 1: a Markdown fence; remove the lines with ```")
     if path.suffix.lower() == ".json":
         return Document(path, parse_json(path, text), text)
     text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
@@ -79,13 +81,26 @@ def parse_json(path: Path, text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=mapping)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+        raise InputError(
+            f"{path}, line {error.lineno}: not valid JSON: {_json_fault(error)}"
+        ) from None
     except RecursionError:
         raise InputError(f"{path}: {_TOO_DEEP}") from None
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not before and not after:
+        return "the file is empty"
+    if after.startswith(("//", "/*", "#")):
+        return "it cannot have comments"
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return "no comma may follow the last item"
+    return error.msg
 
 
 def _parse_yaml(path: Path, text: str, as_text: bool) -> Any:

@@ -46,11 +46,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int = DOCUMENT_LIMIT) -> str:
-    """Text with plain spaces and newlines. A byte that fits no encoding is an error."""
+    """Plain text, also if it was copied from a CI log. A byte in no encoding is an error."""
     data = read_bytes(path, limit)
     encoding = _encoding(data)
     try:
-        return _plain(data.decode(encoding))
+        return without_ci_prefix(_plain(data.decode(encoding)))
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise InputError(
@@ -72,9 +72,19 @@ def without_timestamps(text: str) -> str:
     return _CI_TIMESTAMP.sub("", text)
 
 
+def without_ci_prefix(text: str) -> str:
+    """A document's own dates look like a CI system's, but are not on every line."""
+    lines = (line for line in text.split("\n") if line.strip())
+    return without_timestamps(text) if all(map(_CI_TIMESTAMP.match, lines)) else text
+
+
+def without_colours(text: str) -> str:
+    return _ESCAPE.sub("", text)
+
+
 def decode_output(data: bytes) -> str:
     """Output as text without colour codes. A stray byte must not cost the results around it."""
-    return _ESCAPE.sub("", _plain(data.decode(_encoding(data), "replace")))
+    return _plain(data.decode(_encoding(data), "replace"))
 
 
 def printable(text: str) -> str:
@@ -122,5 +132,5 @@ def _encoding(data: bytes) -> str:
 
 
 def _plain(text: str) -> str:
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = without_colours(text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() else _INVISIBLE.sub("", _ODD_SPACE.sub(" ", text))

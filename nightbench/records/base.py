@@ -45,12 +45,18 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            known = {field.alias or name for name, field in cls.model_fields.items()}
-            for key in data:
-                if key not in known:
-                    raise UnknownKeyError(key, suggest(str(key), known))
-        return {} if data is None else data
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        known = {field.alias or name: field for name, field in cls.model_fields.items()}
+        for key in data:
+            if key not in known:
+                raise UnknownKeyError(key, suggest(str(key), known))
+        # `env:` with its lines commented out is empty, not wrong.
+        return {
+            key: value
+            for key, value in data.items()
+            if value is not None or known[key].default not in ("", [], {})
+        }
 
 
 def whole_number(value: Any) -> Any:

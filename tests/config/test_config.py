@@ -55,8 +55,10 @@ def plan(folder, content, name="c.yaml"):
         GOOD.replace("\n", " \t \n\n"),
         GOOD.replace(" ", "\u00a0"),
         "---\n" + GOOD.rstrip(),
+        GOOD.replace("example", "") + "        env:\n        metrics:\n",
+        "".join(f"2026-01-02T03:04:05.6Z \x1b[36m{line}\x1b[0m\n" for line in GOOD.splitlines()),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_config_means_the_same_however_it_was_saved(tmp_path, content):
     planned = plan(tmp_path, content)
@@ -126,10 +128,12 @@ def test_a_bad_config_names_file_place_and_cause(tmp_path, content, message):
     ("content", "message"),
     [
         ('{"suites": {},\n"suites": {}}', "line 2: duplicate key"),
-        ('{"suites":\n{"fft": {},}}', "line 2: not valid JSON"),
+        ('{"suites":\n{"fft": {},}}', "line 2: not valid JSON: no comma"),
+        ("// mine\n{}", "line 1: .*cannot have comments"),
+        ("```json\n{}\n```", "line 1: a Markdown fence"),
         ("[" * 100_000, "nested"),
     ],
-    ids=range(3),
+    ids=range(5),
 )
 def test_bad_json_does_too(tmp_path, content, message):
     with pytest.raises(InputError, match=message):

@@ -7,6 +7,7 @@ from nightbench.suites.fft.spelling import read_case, read_token
 SAME = [
     "100 200 -t 2 -o --double -b 4",
     "100 200 -b4 --precision double --notInPlace --transformType=2",
+    "\x1b[1m100 200\x1b[0m -t 2 -o --double -b 4",
     "  100x200   --batchSize 4 -o -t2 --precision=double -N 7",
     "--batchSize=4 --length 1e2 200 -o -t 2 --double --itype 2 --otype 3 --istride 1",
     "$ /opt/rocm/bin/rocfft-bench --length 100 200 \\\n -t 2 -o --double -b 4  # from the wiki",

@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 
-from nightbench.inputs import parse_number, suggest
+from nightbench.inputs import parse_number, suggest, without_colours
 from nightbench.records.base import whole_number
 from nightbench.suites.fft.problem import REAL_BYTES, TRANSFORMS, Problem
 
@@ -126,7 +126,9 @@ def read_token(token: str) -> Problem:
 
 def _words(text: str) -> list[str]:
     # Editors turn dashes into typographic ones, and a pasted line may be continued or commented.
-    plain = re.sub("\u2014|\u2013(?=[A-Za-z]{2})", "--", text).replace("\u2013", "-")
+    plain = re.sub("\u2014|\u2013(?=[A-Za-z]{2})", "--", without_colours(text)).replace(
+        "\u2013", "-"
+    )
     words = shlex.split(plain.replace("\\\n", " "), comments=True)
     for index, word in enumerate(words):
         if re.fullmatch(rf"(.*[/\\])?{PROGRAM}", word):
