@@ -5,6 +5,10 @@ suites:
     required: true
     cases: ["65536", "100 100 100 -t 2 -o", "256 256 -t 1 --double"]
     budget: 2
+  train:
+    required: true
+    models: [{model: llama-tiny, steps: 12}]
+    losses: [{tokens: 512, classes: 8000, hidden: 128, budget: 0.5}]
   ucx:
     cases: [collectives/send-recv] # once in each mode
   command:

@@ -12,7 +12,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
-from prefect.flows import load_flow_from_entrypoint
+from prefect.flows import Flow, load_flow_from_entrypoint
 from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
 
@@ -112,7 +112,7 @@ def _schedules(entry: Entry) -> list[DeploymentScheduleCreate]:
 def _apply(
     client: SyncPrefectClient, entry: Entry, schedules: list[DeploymentScheduleCreate]
 ) -> str:
-    flow = load_flow_from_entrypoint(entry["entrypoint"])
+    flow: Flow[..., Any] = load_flow_from_entrypoint(entry["entrypoint"])
     client.create_deployment(
         client.create_flow(flow),
         entry["name"],

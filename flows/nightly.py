@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.client.schemas import State
@@ -99,7 +99,7 @@ def conduct(plan: Callable[[], Plan], order: Order, listeners: list[Listener]) -
         jobs = _prepare(night)
         run_cases(night, jobs, night.finish)
         reported = report(night, reach_verdict(night, jobs), return_state=True)
-        run = cast(Run, reported.result())
+        run = reported.result()
     upload_error = None
     try:
         if order.store:
