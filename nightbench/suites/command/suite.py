@@ -68,7 +68,7 @@ class CommandSuite(Suite[CommandSettings, Invocation]):
             "argv": argv,
             "env": {name: os.environ.get(name) for name in _BUILD_VARIABLES} | env,
             "places": list(copies),
-            "tools": [tool_identity(tool) for tool in (argv[0], *_COMPILERS)],
+            "tools": [tool_identity(tool) for tool in (argv[0], *_COMPILERS) if tool[:1] != "."],
             "target": [host.cpu.model, host.device.architecture],
         }
         name = f"command/{quote(invocation.entry.name, safe='')}"
