@@ -1,0 +1,50 @@
+"""Pinning a hub model to one commit, and telling a missing network from a wrong name."""
+
+from functools import cached_property
+from pathlib import Path
+
+from nightbench.encdec.identity import hub_error, hub_errors
+from nightbench.errors import NightbenchError, UnavailableError
+
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+
+
+class HubModel:
+    """Shared by the cases of a plan, so that they ask the hub once and get the same commit."""
+
+    def __init__(self, name: str, revision: str | None) -> None:
+        self.name, self.revision = name, revision
+
+    def commit(self) -> str:
+        """Raises UnavailableError if the model is neither on this host nor within reach."""
+        if isinstance(self._answer, NightbenchError):
+            raise self._answer
+        return self._answer
+
+    @cached_property
+    def _answer(self) -> str | NightbenchError:
+        import huggingface_hub as hub
+        from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+        missing = UnavailableError(
+            f"the model {self.name} is not on this host, and the Hugging Face hub cannot be "
+            "reached; run once with a network, or give a folder as `model`"
+        )
+        try:
+            config = Path(hub.hf_hub_download(self.name, "config.json", revision=self.revision))
+        except LocalEntryNotFoundError as error:
+            cause = error.__cause__  # it also stands for a hub that answers "forbidden"
+            if isinstance(cause, HfHubHTTPError) and cause.response.status_code in (403, 404):
+                return hub_error(self.name, cause)
+            return missing
+        except hub_errors() as error:
+            return hub_error(self.name, error)
+        commit = config.parent.name
+        if not any(config.with_name(name).exists() for name in _WEIGHTS):
+            try:  # the config may be all that is left of an earlier download
+                hub.get_hf_file_metadata(hub.hf_hub_url(self.name, config.name, revision=commit))
+            except HfHubHTTPError:
+                pass  # the hub answers, so the build can say what is wrong
+            except hub_errors():
+                return missing
+        return commit

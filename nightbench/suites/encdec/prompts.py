@@ -1,0 +1,26 @@
+"""Prompt files: one prompt a line."""
+
+from pathlib import Path
+
+from nightbench.errors import InputError
+from nightbench.inputs import printable, read_text
+
+PROMPT_LIMIT = 10_000
+
+
+def read_prompts(path: Path, count: int | None = None) -> dict[int, str]:
+    """The first `count` prompts, or all, by their line."""
+    lines = enumerate(read_text(path).split("\n"), 1)
+    prompts = {number: text for number, line in lines if (text := line.strip())}
+    for number, text in prompts.items():
+        if printable(text) != text:
+            raise InputError(
+                f"{path}, line {number}: holds a control character; is it a text file?"
+            )
+    if not prompts:
+        raise InputError(f"{path}: holds no prompt; write one on each line")
+    if len(prompts) > PROMPT_LIMIT:
+        raise InputError(f"{path}: more than the limit of {PROMPT_LIMIT:,} prompts")
+    if count and count > len(prompts):
+        raise InputError(f"{path}: holds {len(prompts)} prompts, but `requests` is {count}")
+    return dict(list(prompts.items())[:count])

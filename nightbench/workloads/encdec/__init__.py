@@ -1,0 +1,1 @@
+"""The programs behind the encdec suite and the `engine` command."""

@@ -1,0 +1,27 @@
+"""The engines that can run a case. Each is imported only when used: CTranslate2 shuns torch."""
+
+from pathlib import Path
+
+from nightbench.errors import UnavailableError
+from nightbench.suites.encdec import backends
+from nightbench.suites.encdec.jobs import Decoding, Runtime
+from nightbench.workloads.encdec.backends.base import Session
+from nightbench.workloads.encdec.description import Description
+
+
+def open_session(
+    folder: Path, engine: Description, decoding: Decoding, runtime: Runtime
+) -> Session:
+    """The engine is loaded for the length of a `with` block on the result."""
+    if backends.version(engine.backend) is None:
+        raise UnavailableError(backends.not_installed(engine.backend))
+    kind: type[Session]
+    if engine.backend == "torch":
+        from nightbench.workloads.encdec.backends.own import OwnSession as kind
+    elif engine.backend == "ctranslate2":
+        from nightbench.workloads.encdec.backends.ctranslate2_run import TranslatorSession as kind
+    elif backends.trtllm_builds_engines():
+        from nightbench.workloads.encdec.backends.trtllm_executor import ExecutorSession as kind
+    else:
+        from nightbench.workloads.encdec.backends.trtllm_llm import LlmSession as kind
+    return kind(folder, engine, decoding, runtime)
