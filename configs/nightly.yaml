@@ -6,6 +6,16 @@ suites:
   fft:
     required: true
     cases: fft.json
+  encdec:
+    required: true
+    model: [google-t5/t5-small, facebook/bart-base]
+    cases:
+      - {beam: [1, 2]}
+      - {dtype: float16, requests: 4}
+      - {model: google-t5/t5-small, tp: 4, requests: 4, rounds: 3}
+      - {model: facebook/bart-base, tp: 4, launcher: torchrun, requests: 4, rounds: 3}
+      - {model: google-t5/t5-small, adapters: 4, languages: [2, 3, 0, 1]}
+      - {model: google-t5/t5-small, backend: ctranslate2}
   train:
     required: true
     models:

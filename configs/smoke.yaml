@@ -5,6 +5,10 @@ suites:
     required: true
     cases: ["65536", "100 100 100 -t 2 -o", "256 256 -t 1 --double"]
     budget: 2
+  encdec:
+    model: google-t5/t5-small
+    requests: 6
+    rounds: 3
   train:
     required: true
     models: [{model: llama-tiny, steps: 12}]
