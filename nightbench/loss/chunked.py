@@ -2,7 +2,7 @@
 
 `F.cross_entropy` keeps the log-probabilities and builds two more tensors of their size on the way
 back. Here the forward pass keeps nothing but its inputs, and the backward pass takes the softmax
-again, a few rows at a time.
+again. Scratch is only ever a few rows.
 """
 
 from collections.abc import Iterator
@@ -67,9 +67,14 @@ class _SummedLoss(torch.autograd.Function):
         logits, targets, ignored = ctx.saved_tensors
         gradient = logits.new_empty(logits.shape)
         flat = gradient.view(len(targets), logits.shape[-1])
-        for rows, chunk, scratch in _chunks(logits, ctx.chunk_len):
-            probabilities = torch.softmax(chunk, 1, out=scratch)
-            flat[rows] = subtract_one_hot_(probabilities, targets[rows]).mul_(scale)
+        if logits.is_contiguous() and logits.dtype == working_dtype(logits.dtype):
+            # The gradient is its own scratch, so one pass does it all.
+            torch.softmax(logits.view_as(flat), 1, out=flat)
+            subtract_one_hot_(flat, targets).mul_(scale)
+        else:
+            for rows, chunk, scratch in _chunks(logits, ctx.chunk_len):
+                probabilities = torch.softmax(chunk, 1, out=scratch)
+                flat[rows] = subtract_one_hot_(probabilities, targets[rows]).mul_(scale)
         # Filled, not multiplied by 0, because padding may hold NaN. A mask over every element is
         # slow on a CPU, and listing the rows would stall a GPU's stream.
         if flat.is_cpu:
