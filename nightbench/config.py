@@ -27,8 +27,12 @@ SHIPPED = Path(__file__).parent / "configs"
 CASE_LIMIT = 10_000
 
 
+def config_path(folder: Path, given: str | Path) -> Path:
+    return folder / os.path.expanduser(given)  # noqa: PTH111 - Path's raises on an unknown user
+
+
 def _existing_path(path: Path, info: ValidationInfo) -> Path:
-    resolved = Path((info.context or {}).get("folder", Path.cwd()), os.path.expanduser(path))  # noqa: PTH111
+    resolved = config_path((info.context or {}).get("folder", Path.cwd()), path)
     if not os.path.exists(resolved):  # noqa: PTH110 - Path.exists raises on a name that is too long
         raise ValueError(f"{resolved} does not exist (paths are relative to the config file)")
     return resolved
@@ -52,6 +56,7 @@ ConfigPath = Annotated[Path, AfterValidator(_existing_path)]
 # A number is taken as it is written, so editors must not flag one.
 _ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
 Word = Annotated[str, AfterValidator(_without_nul), _ANY_SCALAR]
+Name = Annotated[Word, Field(min_length=1, max_length=200)]
 Variables = dict[Annotated[str, AfterValidator(_without_nul), AfterValidator(_variable_name)], Word]
 
 
@@ -96,7 +101,8 @@ class SuiteSettings(Settings):
 
     required: bool = False
     """Fail the run if every case of this suite is skipped."""
-    env: Variables = {}
+    env: Name = Annotated[Word, Field(min_length=1, max_length=200)]
+Variables = {}
     """Laid over the suite's own environment."""
     timeout: Seconds | None = None
     """Seconds for each attempt, in place of the suite's default."""

@@ -3,7 +3,6 @@
 import shutil
 import sys
 import tempfile
-from importlib.util import find_spec
 
 from nightbench.devices.host import Host
 from nightbench.errors import StoreError, describe
@@ -62,10 +61,5 @@ def tools() -> list[Diagnosis]:
     compiler = Diagnosis("C compiler", shutil.which("cc"), "install one: apt-get install gcc")
     return [
         compiler,
-        *(
-            found
-            for name in NAMES
-            if find_spec(f"nightbench.suites.{name}")
-            for found in load_suite(name).diagnose()
-        ),
+        *(found for name in NAMES for found in load_suite(name).diagnose()),
     ]

@@ -58,11 +58,6 @@ def read_text(path: Path, limit: int = DOCUMENT_LIMIT) -> str:
         ) from None
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines that hold something, without the space around them."""
-    return [text for line in read_text(path).split("\n") if (text := line.strip())]
-
-
 def read_log(path: Path) -> str:
     """A program's output, without colour codes and CI timestamps."""
     return without_timestamps(decode_output(read_bytes(path, LOG_LIMIT)))

@@ -45,8 +45,6 @@ def make_app() -> typer.Typer:
     )
     for name, target in _COMMANDS.items():
         module, attribute = target.split(":")
-        if not find_spec(f"{__name__}.{module}"):
-            continue
         loaded = import_module(f"{__name__}.{module}")
         command = getattr(loaded, attribute)
         if isinstance(command, typer.Typer):

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
+from urllib.parse import quote
 
 from nightbench.cache import Build
-from nightbench.config import SuiteSettings
+from nightbench.config import SuiteSettings, config_path
 from nightbench.devices.fingerprint import Probe
 from nightbench.devices.host import Host
 from nightbench.documents import Document
@@ -19,6 +20,11 @@ from nightbench.suites.output import Output
 
 SettingsT = TypeVar("SettingsT", bound=SuiteSettings)
 SpecT = TypeVar("SpecT")
+
+
+def id_part(text: str) -> str:
+    """A user's name or value, with nothing left in it that would split an id or act in a glob."""
+    return quote(text, safe="+:", errors="backslashreplace")
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,9 @@ class PlanContext:
     def folder(self) -> Path:
         """The config's folder, which its paths are relative to."""
         return self.document.path.absolute().parent
+
+    def path(self, text: str) -> Path:
+        return config_path(self.folder, text)
 
     def error(self, place: Sequence[str | int], cause: str) -> InputError:
         """An error that points at `place` within this suite's section."""

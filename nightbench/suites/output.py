@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from nightbench.inputs import decode_output
 from nightbench.process import Finished
 from nightbench.records import Check, Device, Outcome
+from nightbench.workloads.result import RESULT_FILE
 
 LOG_FILE = "output.log"
-RESULT_FILE = "result.json"
 
 _TAIL = 8000  # characters in which a dying program gives its cause
 _OUT_OF_MEMORY = re.compile(
@@ -74,10 +74,9 @@ class Output:
     def reported(self) -> Outcome:
         """The outcome that one of our own workloads wrote with `workloads.result.report`."""
         try:
-            outcome = Outcome.model_validate_json((self.folder / RESULT_FILE).read_bytes())
+            return Outcome.model_validate_json((self.folder / RESULT_FILE).read_bytes())
         except (OSError, ValidationError):
             return self.crash() if self.exit_code else Outcome(error="left no readable result")
-        return outcome
 
 
 def _describe_exit(code: int | None) -> str:

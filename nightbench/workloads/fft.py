@@ -13,12 +13,11 @@ import torch
 from numpy.typing import NDArray
 
 from nightbench import timing
-from nightbench.errors import NightbenchError
 from nightbench.records import Check, Outcome
 from nightbench.suites.fft.problem import Problem
 from nightbench.suites.fft.torch_limits import device_bytes, reference_bytes
 from nightbench.workloads.device import open_device, synchronizer
-from nightbench.workloads.result import report
+from nightbench.workloads.result import report_of
 
 Array = NDArray[Any]
 
@@ -144,10 +143,7 @@ def main() -> None:
     request = json.loads(sys.argv[1])
     fields = request["problem"]
     problem = Problem(**{**fields, "lengths": tuple(fields["lengths"]), "layout": ()})
-    try:
-        report(benchmark(problem, request["device"], request["samples"], request["budget"]))
-    except NightbenchError as error:
-        report(Outcome(error=str(error)))
+    report_of(lambda: benchmark(problem, request["device"], request["samples"], request["budget"]))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from nightbench.config import (
     CASE_LIMIT,
     Argv,
     ConfigPath,
+    Name,
     OneOrMore,
     Regex,
     SuiteSettings,
@@ -19,8 +20,6 @@ from nightbench.config import (
 from nightbench.records import Better
 from nightbench.records.base import Count, Seconds, Settings
 from nightbench.records.verdict import Threshold
-
-Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class Metric(Settings):

@@ -7,13 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from urllib.parse import quote
 
 from nightbench.cache import Build, tool_identity
 from nightbench.devices.host import Host
 from nightbench.process import Command
 from nightbench.records import Outcome
-from nightbench.suites.base import PlanContext, PlannedCase, Suite, Workspace
+from nightbench.suites.base import PlanContext, PlannedCase, Suite, Workspace, id_part
 from nightbench.suites.command.reading import read_output
 from nightbench.suites.command.settings import CommandCase, CommandSettings
 from nightbench.suites.output import Output
@@ -71,7 +70,7 @@ class CommandSuite(Suite[CommandSettings, Invocation]):
             "tools": [tool_identity(tool) for tool in (argv[0], *_COMPILERS) if tool[:1] != "."],
             "target": [host.cpu.model, host.device.architecture],
         }
-        name = f"command/{quote(invocation.entry.name, safe='')}"
+        name = f"command/{id_part(invocation.entry.name)}"
         return [Build(name, commands, options, step.inputs, step.timeout)]
 
     def command(self, case: Planned, workspace: Workspace) -> Sequence[Command]:
@@ -101,9 +100,9 @@ def _expand(entry: CommandCase, settings: CommandSettings, folder: Path) -> Iter
     for combination in product(*entry.matrix.values()):
         values = dict(zip(entry.matrix, combination, strict=True))
         invocation = Invocation(entry, values, folder)
-        parameters = ",".join(f"{_escape(k)}={_escape(v)}" for k, v in sorted(values.items()))
+        parameters = ",".join(f"{id_part(k)}={id_part(v)}" for k, v in sorted(values.items()))
         yield PlannedCase(
-            id="/".join(filter(None, ("command", _escape(entry.name), parameters))),
+            id="/".join(filter(None, ("command", id_part(entry.name), parameters))),
             name=" ".join([entry.name, *(f"{name}={value}" for name, value in values.items())]),
             backend="command",
             spec=invocation,
@@ -115,10 +114,6 @@ def _expand(entry: CommandCase, settings: CommandSettings, folder: Path) -> Iter
             env=invocation.fill_env(entry.env),
             thresholds=entry.thresholds,
         )
-
-
-def _escape(text: str) -> str:
-    return quote(text, safe="+:", errors="backslashreplace")
 
 
 def _place_of(path: Path, config_folder: Path) -> Path:

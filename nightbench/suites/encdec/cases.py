@@ -110,11 +110,8 @@ class _Entry:
         place = ("cases", self._index) if key in self._own.model_fields_set else ()
         return self._context.error((*place, key), cause)
 
-    def _path(self, text: str) -> Path:
-        return self._context.folder / os.path.expanduser(text)  # noqa: PTH111 - it cannot raise
-
     def _model_folder(self, name: str) -> Path | None:
-        path = self._path(name)
+        path = self._context.path(name)
         if os.path.isfile(path / "config.json"):  # noqa: PTH113 - Path raises on a long name
             if self.settings.revision:
                 raise self._error("revision", f"the folder {path} has no revisions")
@@ -156,7 +153,9 @@ class _Entry:
         return limits
 
     def _prompts(self) -> tuple[Path, str]:
-        path = self._path(self.settings.prompts) if self.settings.prompts else DEFAULT_PROMPTS
+        path = (
+            self._context.path(self.settings.prompts) if self.settings.prompts else DEFAULT_PROMPTS
+        )
         if not os.path.isfile(path):  # noqa: PTH113
             raise self._error("prompts", f"{path} is not a file")
         return path, _digest(list(read_prompts(path, self.settings.requests).values()))
@@ -165,7 +164,7 @@ class _Entry:
         from nightbench.suites.encdec import truth  # NumPy is slow to import
 
         settings = self.settings
-        folder = self._path(settings.ground_truth or "")
+        folder = self._context.path(settings.ground_truth or "")
         if settings.prompts:
             raise self._error("prompts", "`ground_truth` holds the inputs, so leave this out")
         if not os.path.isdir(folder):  # noqa: PTH112

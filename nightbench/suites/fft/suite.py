@@ -134,7 +134,7 @@ def find_rocfft_bench() -> str | None:
 def _entries(settings: FftSettings, context: PlanContext) -> list[Entry]:
     if isinstance(settings.cases, list):
         return entries(context.document, ("suites", "fft", "cases"), settings.cases)
-    path = context.folder / os.path.expanduser(settings.cases)  # noqa: PTH111
+    path = context.path(settings.cases)
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         raise context.error(("cases",), f"{path} is not a file; give a path or a list of cases")
     return read_case_list(path, _families(context.host), context.warnings)

@@ -4,14 +4,13 @@ import hashlib
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
-from urllib.parse import quote
 
 from nightbench.devices.host import Host
 from nightbench.errors import InputError
 from nightbench.flops import Job, Model, Shape, read_model
 from nightbench.flops.formula import parameter_count
 from nightbench.flops.models import locate_model
-from nightbench.suites.base import PlanContext, PlannedCase
+from nightbench.suites.base import PlanContext, PlannedCase, id_part
 from nightbench.suites.train.settings import JobEntry, LossEntry, ModelEntry, Training
 from nightbench.suites.train.specs import JobSpec, LossSpec, ModelSpec, Spec
 
@@ -61,7 +60,7 @@ def plan_model(entry: ModelEntry, context: PlanContext) -> Planned:
         copies = (entry.ranks if on_cpu else 1) / (entry.ranks if spec.shard else 1)
         skip = _too_large(state * copies, context.host, "weights and optimizer")
     return PlannedCase(
-        id=f"train/model/{_escape(name)}/{'-'.join(words)}",
+        id=f"train/model/{id_part(name)}/{'-'.join(words)}",
         name=" ".join([name, *words]),
         backend="torch",
         spec=spec,
@@ -86,7 +85,7 @@ def plan_job(entry: JobEntry, context: PlanContext) -> Planned:
     )
     # A command sees only the devices that it takes, but a log may come from anywhere.
     job = _job(model, path, context, (entry.devices or 1) if entry.run else None)
-    log = None if entry.log is None else str(context.folder / os.path.expanduser(entry.log))  # noqa: PTH111
+    log = None if entry.log is None else str(context.path(entry.log))
     if log and not entry.run and not os.path.exists(log):  # noqa: PTH110 - Path.exists can raise
         raise InputError(f"{log} does not exist (paths are relative to the config file)")
     spec = JobSpec(
@@ -101,7 +100,7 @@ def plan_job(entry: JobEntry, context: PlanContext) -> Planned:
         loss_must_fall=entry.loss_must_fall,
     )
     return PlannedCase(
-        id=f"train/job/{_escape(entry.name)}/{'-'.join(_words(job, entry, model.precision))}",
+        id=f"train/job/{id_part(entry.name)}/{'-'.join(_words(job, entry, model.precision))}",
         name=entry.name,
         backend="command" if entry.run else "log",
         spec=spec,
@@ -162,7 +161,3 @@ def _digest(shape: Shape) -> str:
     """An edited shape starts a new history. Unset fields stay out, so new ones change nothing."""
     used = sorted((key, value) for key, value in asdict(shape).items() if value)
     return hashlib.sha256(repr(used).encode()).hexdigest()[:6]
-
-
-def _escape(text: str) -> str:
-    return quote(text, safe="+:", errors="backslashreplace")

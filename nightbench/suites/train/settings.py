@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from nightbench.config import Argv, SuiteSettings, Variables, Word
+from nightbench.config import Argv, Name, SuiteSettings, Variables, Word
 from nightbench.flops import Convention
 from nightbench.flops.job import find_precision
 from nightbench.records.base import Count, Seconds, Settings
@@ -15,7 +15,7 @@ def _canonical(value: Any) -> Any:
 
 
 AnySpelling = BeforeValidator(_canonical)
-Name = Annotated[Word, Field(min_length=1, max_length=200)]
+
 Positive = Annotated[float, Field(gt=0, lt=1e15)]
 Size = Annotated[Count, Field(le=10**9)]
 

@@ -1,16 +1,15 @@
 """From timed rounds to measurements."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from nightbench.inputs import MIB
 from nightbench.records import Measurement
 from nightbench.workloads.encdec.backends.base import Reply
+from nightbench.workloads.memory import peak_resident_bytes
 
 # With fewer requests, the 99th percentile is little more than the time of the whole round.
 _ENOUGH_FOR_P99 = 100
@@ -45,7 +44,7 @@ def new_tokens(replies: Sequence[Reply]) -> int:
 
 def memory(device_bytes: int | None) -> list[Measurement]:
     """Of this process, which is rank 0."""
-    peaks = {"peak_memory": _peak_resident_bytes(), "peak_device_memory": device_bytes}
+    peaks = {"peak_memory": peak_resident_bytes(), "peak_device_memory": device_bytes}
     return [Measurement.of(name, "MiB", "lower", [it / MIB]) for name, it in peaks.items() if it]
 
 
@@ -61,12 +60,4 @@ def gpu_memory_in_use() -> int | None:
         else:
             handle = pynvml.nvmlDeviceGetHandleByUUID(device)
         return int(pynvml.nvmlDeviceGetMemoryInfo(handle).used)
-    return None
-
-
-def _peak_resident_bytes() -> int | None:
-    # getrusage would not do: its peak is inherited from the process that started this one.
-    with suppress(OSError):
-        if found := re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text()):
-            return int(found[1]) * 1024
     return None

@@ -1,7 +1,6 @@
 """Trains a model for some steps, alone or as one of torchrun's ranks."""
 
 import os
-import resource
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -19,6 +18,7 @@ from nightbench.suites.train.outcome import loss_checks, step_measurements
 from nightbench.suites.train.specs import ModelSpec
 from nightbench.timing import time_call
 from nightbench.workloads.device import open_device, synchronizer
+from nightbench.workloads.memory import peak_resident_bytes
 from nightbench.workloads.result import report
 from nightbench.workloads.train.model import Decoder, initialize
 
@@ -118,7 +118,7 @@ def _replicas_agree(model: nn.Module, device: torch.device) -> Check:
 def _peak_memory_mib(device: torch.device) -> float:
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / MIB
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return peak_resident_bytes() / MIB
 
 
 def main() -> None:

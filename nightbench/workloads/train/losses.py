@@ -10,14 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from nightbench import timing
-from nightbench.errors import NightbenchError
 from nightbench.inputs import MIB
 from nightbench.loss import chunked_cross_entropy, linear_cross_entropy
 from nightbench.loss.fused import product_dtype
 from nightbench.records import Check, Measurement, Outcome
 from nightbench.suites.train.specs import LossSpec
 from nightbench.workloads.device import open_device, synchronizer
-from nightbench.workloads.result import report
+from nightbench.workloads.result import report_of
 
 Loss = Callable[..., Tensor]
 
@@ -116,10 +115,7 @@ def benchmark(spec: LossSpec) -> Outcome:
 
 
 def main() -> None:
-    try:
-        report(benchmark(LossSpec.model_validate_json(sys.argv[1])))
-    except NightbenchError as error:
-        report(Outcome(error=str(error)))
+    report_of(lambda: benchmark(LossSpec.model_validate_json(sys.argv[1])))
 
 
 if __name__ == "__main__":
