@@ -101,8 +101,7 @@ class SuiteSettings(Settings):
 
     required: bool = False
     """Fail the run if every case of this suite is skipped."""
-    env: Name = Annotated[Word, Field(min_length=1, max_length=200)]
-Variables = {}
+    env: Variables = {}
     """Laid over the suite's own environment."""
     timeout: Seconds | None = None
     """Seconds for each attempt, in place of the suite's default."""

@@ -34,14 +34,10 @@ _CHATTER = re.compile(rf"\[\S+:\d+\] | UCX +(INFO|DIAG) |{_SHUTDOWN}")
 _VERSION = re.compile(r"UCX\s+INFO\s+Version (\S+)")
 
 
-def check(name: str, fault: str | None) -> Check:
-    return Check(name=name, passed=fault is None, detail=fault or "")
-
-
 def of_clean_exit(job: Job, text: str) -> list[Check]:
     """The most telling first, since the first that fails is the case's reason."""
     results = [_result(job, text)] if job.ours else []
-    return [_selection(job, text), *results, check("exit code", None), _fail_patterns(job, text)]
+    return [_selection(job, text), *results, Check.of("exit code", None), _fail_patterns(job, text)]
 
 
 def of_bad_exit(job: Job, output: Output) -> Outcome:
@@ -69,14 +65,14 @@ def of_bad_exit(job: Job, output: Output) -> Outcome:
         return Outcome(error=f"{ending} before any rank started MPI{_last_words(text)}")
     if _LOST_CONNECTION.search(text) and not general.checks:
         return Outcome(error=f"{ending} after a rank lost its connection", transient=True)
-    return Outcome(checks=[check("exit code", ending + _last_words(text))])
+    return Outcome(checks=[Check.of("exit code", ending + _last_words(text))])
 
 
 def pass_patterns(job: Job, text: str) -> Check:
     for pattern in [*([_SHUTDOWN] if job.tracer else []), _MENTIONS_UCX, *job.must_match]:
         if not re.search(pattern, text, re.MULTILINE):
-            return check("pass patterns", f"the output never matches '{pattern}'")
-    return check("pass patterns", None)
+            return Check.of("pass patterns", f"the output never matches '{pattern}'")
+    return Check.of("pass patterns", None)
 
 
 def versions(text: str) -> dict[str, str]:
@@ -97,22 +93,22 @@ def _selection(job: Job, text: str) -> Check:
         others = "".join(f"; {number} fell back to {pml}" for pml, number in counts.items())
         unable = "; Open MPI could not open it" if _NO_PML.search(text) else ""
         fault = f"UCX was selected on {on_ucx} of {job.ranks} ranks{others}{unable}"
-    return check("UCX selected on every rank", fault)
+    return Check.of("UCX selected on every rank", fault)
 
 
 def _result(job: Job, text: str) -> Check:
     if wrong := _WRONG.search(text):
-        return check("result", wrong[0])
+        return Check.of("result", wrong[0])
     silent = set(range(job.ranks)) - set(map(int, _CORRECT.findall(text)))
-    return check("result", f"rank {min(silent)} reported no result" if silent else None)
+    return Check.of("result", f"rank {min(silent)} reported no result" if silent else None)
 
 
 def _fail_patterns(job: Job, text: str) -> Check:
     unwanted = [*_SIGNS_OF_FAILURE.get(job.tracer or "", []), *job.must_not_match]
     for pattern in unwanted:
         if hit := re.search(pattern, text, re.MULTILINE):
-            return check("fail patterns", f"the output matches '{pattern}': {_line(hit)}")
-    return check("fail patterns", None)
+            return Check.of("fail patterns", f"the output matches '{pattern}': {_line(hit)}")
+    return Check.of("fail patterns", None)
 
 
 def _line(match: re.Match[str]) -> str:

@@ -4,9 +4,8 @@ import math
 import re
 from pathlib import Path
 
-from nightbench.records import Measurement, Outcome
+from nightbench.records import Check, Measurement, Outcome
 from nightbench.suites.ucx.job import Job
-from nightbench.suites.ucx.log_checks import check
 from nightbench.workloads.ucx import LATENCY_FILE
 
 _TALLY = re.compile(r"Shutting down UCX tracing on rank \d+: (\d+) events, (\d+) dropped")
@@ -20,8 +19,8 @@ def measure(job: Job, folder: Path, log: str) -> Outcome:
     wanted = job.settings.samples
     if len(rows) != wanted:
         fault = f"{LATENCY_FILE} holds {len(rows)} valid samples, expected {wanted}"
-        return Outcome(checks=[check("samples", fault)])
-    checks = [check("samples", None)]
+        return Outcome(checks=[Check.of("samples", fault)])
+    checks = [Check.of("samples", None)]
     share = min(map(int, _CORE_SHARE.findall(log)), default=100)
     details = {"disturbed": f"a rank had only {share}% of a core"} if share < _UNDISTURBED else {}
 
@@ -38,7 +37,7 @@ def measure(job: Job, folder: Path, log: str) -> Outcome:
     # A tracer that recorded nothing would show no overhead.
     kept_all = sum(int(kept) > 0 and lost == "0" for kept, lost in _TALLY.findall(log))
     fault = f"the tracer kept every event on only {kept_all} of {job.ranks} ranks"
-    checks.append(check("tracer recorded", None if kept_all == job.ranks else fault))
+    checks.append(Check.of("tracer recorded", None if kept_all == job.ranks else fault))
     # A ratio, because a percentage near zero cannot be compared with its history.
     ratios = [traced / untraced for untraced, traced in rows]
     overhead = Measurement.of("overhead", "x", "lower", ratios)

@@ -9,7 +9,7 @@ from nightbench.devices.fingerprint import Probe
 from nightbench.devices.host import Host
 from nightbench.errors import UnavailableError
 from nightbench.process import Command
-from nightbench.records import Outcome
+from nightbench.records import Check, Outcome
 from nightbench.suites.base import Diagnosis, PlanContext, PlannedCase, Suite, Workspace
 from nightbench.suites.output import Output
 from nightbench.suites.ucx import launch, log_checks, pingpong, plan, toolchain
@@ -49,7 +49,7 @@ class UcxSuite(Suite[UcxSettings, Job]):
             from nightbench.suites.ucx import trace_checks  # loads protobuf
 
             if unmerged:
-                found = Outcome(checks=[log_checks.check(trace_checks.WHOLE, unmerged[0])])
+                found = Outcome(checks=[Check.of(trace_checks.WHOLE, unmerged[0])])
             else:
                 found = trace_checks.check_trace(job, output.folder)
         # A missing pattern says least about the cause, so it comes last.

@@ -6,7 +6,6 @@ from pathlib import Path
 from nightbench.records import Check, Measurement, Outcome
 from nightbench.suites.ucx.catalog import Traffic
 from nightbench.suites.ucx.job import Job
-from nightbench.suites.ucx.log_checks import check
 from nightbench.trace import Summary, TraceError, summarize
 from nightbench.workloads.ucx import (
     END_MARK,
@@ -27,10 +26,10 @@ def check_trace(job: Job, folder: Path) -> Outcome:
     try:
         trace = _read_whole(job, folder)
     except TraceError as error:
-        return Outcome(checks=[check(WHOLE, str(error))])
+        return Outcome(checks=[Check.of(WHOLE, str(error))])
     categories = [UCX_CATEGORY, *[MPI_CATEGORY] * job.mpip]
     checks = [
-        check(WHOLE, None),
+        Check.of(WHOLE, None),
         *(_every_rank(job, trace, category) for category in categories),
         _counters(trace),
     ]
@@ -82,7 +81,7 @@ def _every_rank(job: Job, trace: Summary, category: str) -> Check:
         found = len({group.pid for group in groups if group.pid})
         which = "; others name no process" if any(not group.pid for group in groups) else ""
     fault = f"the trace has {category} slices from {found} of {job.ranks} ranks{which}"
-    return check(f"{category} slices from every rank", fault if found < job.ranks else None)
+    return Check.of(f"{category} slices from every rank", fault if found < job.ranks else None)
 
 
 def _counters(trace: Summary) -> Check:
@@ -95,7 +94,7 @@ def _counters(trace: Summary) -> Check:
             if fall := counter.first_fall():
                 owner = counter.process or f"process {counter.pid}"
                 faults.append(f"'{name}' of {owner} falls from {fall[0]:.15g} to {fall[1]:.15g}")
-    return check("counters present and never falling", next(iter(faults), None))
+    return Check.of("counters present and never falling", next(iter(faults), None))
 
 
 def _bytes(job: Job, traffic: Traffic, trace: Summary) -> Check:
@@ -115,7 +114,7 @@ def _bytes(job: Job, traffic: Traffic, trace: Summary) -> Check:
                 moved, through = _final(trace, _COUNTERS[side], rank), ""
             if moved < expected or (moved > expected and not at_least):
                 faults.append(f"rank {rank} {verb} {moved} bytes{through}, expected {expected}")
-    return check(
+    return Check.of(
         "at least the bytes needed" if at_least else "exact bytes", next(iter(faults), None)
     )
 
