@@ -12,7 +12,8 @@ DateOrder = Literal["dmy", "mdy"]
 _NOTHING = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
 _GROUPED = (
-    r"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+    r"[+-]?(?:[1-9]\d{{0,2}}([{group} '\u2019])\d{{3}}(?:\1\d{{3}})*|\d*)"
+    r"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
 )
 _NUMBER = {
     "point": re.compile(_GROUPED.format(group=",", mark=".")),

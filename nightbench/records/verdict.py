@@ -45,6 +45,7 @@ class Verdict(Record):
     since: NightRef | None = None  # the first night of the shift
     last_good: NightRef | None = None  # the night before that
     differences: list[Difference] = []  # between those two
+    fresh: bool = False  # regressed, and the night before was not
     recovering: bool = False  # still regressed, though tonight was good
     thresholds: dict[str, float] = {}  # those that the config gave, as arguments of `judge`
     excused: Literal["muted", "informational"] | None = None

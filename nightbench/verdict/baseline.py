@@ -14,8 +14,8 @@ DOUBT = 0.02  # added to the noise of five nights, which may agree by luck
 
 
 def middle(ordered: list[float]) -> float:
-    """The median of a sorted list."""
-    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+    """A median that is one of the values: between two modes, their mean would be in neither."""
+    return ordered[len(ordered) // 2]
 
 
 class Baseline:

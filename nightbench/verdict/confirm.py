@@ -1,22 +1,20 @@
 """Measuring a case again on the same night. Every result is kept, whichever way it points."""
 
-from nightbench.records import Attempt, Case, Run
+from nightbench.records import Attempt, Case, Verdict
 from nightbench.verdict.events import counts
 
 
-def needs_confirming(case: Case, run: Run) -> bool:
-    """Whether more processes could change a verdict: one that is new tonight, or ending."""
-    return any(
-        counts(measurement, case)
-        and not verdict.excused
-        and (
-            verdict.state == "suspect"
-            or verdict.recovering
-            or (verdict.state == "regressed" and verdict.since and verdict.since.run == run.id)
-        )
-        for measurement in case.measurements
-        for verdict in [measurement.verdict]
-    )
+def needs_confirming(case: Case) -> bool:
+    """Whether more processes could change a verdict: one that is beginning, or ending."""
+    return any(v.state == "suspect" or v.fresh or v.recovering for v in _weighty(case))
+
+
+def is_about_to_fail(case: Case) -> bool:
+    return any(verdict.fresh for verdict in _weighty(case))
+
+
+def _weighty(case: Case) -> list[Verdict]:
+    return [m.verdict for m in case.measurements if counts(m, case) and not m.verdict.excused]
 
 
 def with_repeat(case: Case, repeat: Case) -> Case:

@@ -118,6 +118,7 @@ def judge_series(
         since=first.ref if first else None,
         last_good=before.ref if before else None,
         differences=between(before, after, case) if before and after else [],
+        fresh=judgement.fresh,
         recovering=judgement.recovering,
         limit=_broken_limit(judgement, settings),
         thresholds=settings,
@@ -153,5 +154,5 @@ def _follow_source(measurement: Measurement, verdicts: dict[str, Verdict]) -> Me
     own, source = measurement.verdict, verdicts.get(measurement.derived_from or "")
     if not source or source.excused == "informational" or "limit" in (own.cause, source.cause):
         return measurement
-    shift = ("state", "cause", "since", "last_good", "differences", "recovering")
+    shift = ("state", "cause", "since", "last_good", "differences", "fresh", "recovering")
     return measurement.replace(verdict=own.replace(**{key: getattr(source, key) for key in shift}))

@@ -12,7 +12,8 @@ from nightbench.verdict.baseline import RECENT, Baseline
 
 WARM_UP = 5  # nights before the first verdict, and before a faster level is adopted
 CLEAR = 1.5  # times the noise: beyond it, two nights show what otherwise takes three
-FAR = 3.0  # times the noise: beyond it, one night is enough if every process agrees
+FAR = 2.0  # times the noise: beyond it, one night is enough if every process agrees
+PATIENCE = 5  # slow nights that confirm even if some of their processes were normal
 NEWS = 10  # nights for which an improvement is still shown
 
 
@@ -34,6 +35,7 @@ class Replay:
         self.state: State = "new"
         self.shift: Shift | None = None
         self.level = self.noise = self.band = 0.0  # what the night was held against
+        self.confirmed_at = -1  # the position of the night that confirmed the last regression
         self.good_nights = 0  # in a row, since a regression that is still open
         self._least_change = least_change
         self._least_drift = least_drift
@@ -81,7 +83,7 @@ class Replay:
         else:
             baseline.add(cost)
         if cost > baseline.accepted + self._least_drift:
-            self._check_drift(cost)
+            self._check_drift(min(processes, default=cost))
         if self._improvement and not self.shift:
             self._recall(self._improvement)
 
@@ -93,14 +95,16 @@ class Replay:
     def _slower(self, cost: float, processes: Sequence[float]) -> None:
         streak, clear = self._streak, self.level + CLEAR * self.noise
         streak.append(cost)
-        far = self.level + max(FAR * self.noise, 2 * self._least_change)
-        if (
-            len(streak) == 3
-            or (len(streak) == 2 and min(streak) > max(clear, self._baseline.worst()))
-            or (processes and min(processes) > far)
-        ):
+        best = min(processes, default=cost)
+        lasting = len(streak) >= 3 or (
+            len(streak) == 2 and min(streak) > max(clear, self._baseline.worst())
+        )
+        far = best > self.level + max(FAR * self.noise, 2 * self._least_change)
+        # A process at normal speed points to a busy host, but cannot excuse night after night.
+        holds_up = best > self.level + self.band or len(streak) == PATIENCE
+        if (lasting and holds_up) or (far and processes):
             self._confirm(self._streak_shift())
-        elif cost > clear or len(streak) == 2:
+        elif cost > clear or len(streak) > 1:
             self.state, self.shift = "suspect", self._streak_shift()
 
     def _faster(self, cost: float) -> None:
@@ -124,11 +128,11 @@ class Replay:
             del excess[0]
         return Shift(len(self.costs) - len(excess), self.level, median(excess))
 
-    def _check_drift(self, cost: float) -> None:
+    def _check_drift(self, best: float) -> None:
         accepted = self._baseline.accepted
         size = self._baseline.recent_level() - accepted
         least = max(self._least_drift, CLEAR * self.noise)
-        if self.state == "regressed" or min(size, cost - accepted) <= least:
+        if self.state == "regressed" or min(size, best - accepted) <= least:
             return
         # It began where the series last spent three nights near the accepted level.
         first = len(self.costs) - 1
@@ -144,7 +148,7 @@ class Replay:
 
     def _confirm(self, regression: Shift) -> None:
         self.state, self.shift, self.level = "regressed", regression, regression.level
-        self._improvement = None
+        self._improvement, self.confirmed_at = None, len(self.costs) - 1
         self._streak.clear()
 
     def _await_recovery(self, regression: Shift, cost: float, processes: Sequence[float]) -> None:

@@ -29,6 +29,7 @@ class Judgement:
     cause: Cause | None = None
     first: int | None = None  # the index of the shift's first night
     last_before: int | None = None  # and of the last night before it that has a value
+    fresh: bool = False  # regressed, and the night before was not
     recovering: bool = False  # still regressed, though the last night was good
 
 
@@ -106,6 +107,7 @@ def judge(
         cause="limit",
         first=indices[within],
         last_before=indices[within - 1] if within else None,
+        fresh=within == len(results) - 1,
         recovering=False,
     )
 
@@ -150,6 +152,7 @@ def _conclude(replay: Replay, scale: _Scale, indices: list[int], results: list[f
         cause=shift.cause if shift else None,
         first=indices[shift.first] if shift else None,
         last_before=indices[shift.first - 1] if shift else None,
+        fresh=replay.state == "regressed" and replay.confirmed_at == len(results) - 1,
         recovering=replay.good_nights > 0,
     )
 

@@ -29,7 +29,7 @@ def configure(tmp_path, cli, plans):
         (tmp_path / name).write_text(values)
         entries.append(script(name, _NEXT.format(path=str(tmp_path / name)), metrics=[_TIME]))
     entries[-1]["thresholds"] = [{"min_change": "50%"}]
-    config = write_config(tmp_path, {"command": {"cases": entries}})
+    config = write_config(tmp_path, {"command": {"cases": entries}}, confirm_seconds=0)
     [probe] = cli("case", config, f"command/{next(iter(plans))}", "--json").json["cases"]
     kind = {"device": probe["device"], "backend": probe["backend"], "version": probe["version"]}
     Nights(str(tmp_path / "store")).fill(30, *(case(name, 10, **kind) for name in plans))

@@ -1,0 +1,79 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nightbench.verdict.compare import compare
+from nightbench.verdict.significance import p_value, student_tails
+from tests.history.nights import Nights, case
+
+
+def samples(level, noise, seed=0, count=20):
+    draw = random.Random(seed)
+    return [level * draw.gauss(1, noise) for _ in range(count)]
+
+
+def outcome(a, b, **fields):
+    nights = Nights()
+    runs = (nights.unjudged(case("a", values, **fields)) for values in (a, b))
+    return compare(*runs).measurements[0].state
+
+
+@pytest.mark.parametrize(
+    ("t", "freedom", "tails"),
+    [(12.706, 1, 0.05), (4.303, 2, 0.05), (4.032, 5, 0.01), (2.228, 10, 0.05), (2.581, 1000, 0.01)],
+)
+def test_students_distribution_matches_the_printed_tables(t, freedom, tails):
+    assert student_tails(t, freedom) == pytest.approx(tails, rel=0.002)
+
+
+def test_equal_distributions_differ_about_as_often_as_the_level_says():
+    chances = [p_value(samples(1, 0.1, 2 * n), samples(1, 0.1, 2 * n + 1)) for n in range(1000)]
+    assert 25 < sum(chance < 0.05 for chance in chances) < 75
+
+
+@given(*[st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=12)] * 2)
+def test_a_p_value_is_a_probability_whichever_run_is_first(a, b):
+    assert 0 <= p_value(a, b) <= 1
+    assert p_value(a, b) == pytest.approx(p_value(b, a))
+
+
+def test_a_difference_must_be_both_significant_and_large():
+    assert outcome(samples(100, 0.0005), samples(104.97, 0.0005, 1)) == "worse"
+    assert outcome(samples(100, 0.0005), samples(104.97, 0.0005, 1), better="higher") == "better"
+    assert outcome(samples(100, 0.0001), samples(100.2, 0.0001, 1)) == "same"
+    assert outcome([80, 100, 120], [85, 110, 130]) == "unclear"
+    assert outcome([100], [200]) == "unclear"
+
+
+def test_spikes_do_not_hide_a_difference():
+    assert outcome([*samples(100, 0.002), 900, 700], samples(105, 0.002, 1)) == "worse"
+
+
+def test_the_noise_between_nights_outweighs_tight_samples():
+    nights = Nights()
+    for level in samples(100, 0.08, count=12):
+        nights.fill(1, case("noisy", level), case("single", 100))
+    a = nights.run(case("noisy", samples(100, 0.001)), case("single", 100))
+    b = nights.run(case("noisy", samples(108, 0.001)), case("single", 108))
+    states = {pair.case: pair.state for pair in compare(a, b).measurements}
+    assert states == {"command/noisy": "unclear", "command/single": "worse"}
+
+
+def test_the_command_compares_across_devices_and_exits_1_if_b_is_worse(cli):
+    nights = Nights()
+    a = nights.run(case("a", samples(10, 0.01)), case("b", 1), case("gone", 1))
+    b = nights.run(case("a", samples(20, 0.01), device="Older GPU"), case("b"))
+    shown = cli("compare", a.id, "latest")
+    assert shown.code == 1
+    assert "device Example GPU -> Older GPU" in shown.out
+    assert "+100%" in shown.out
+    found = cli("compare", b.id, a.id, "--json")
+    assert found.code == 0
+    assert [(s["a"], s["b"]) for s in found.json["statuses"]] == [
+        ("error", "passed"),
+        (None, "passed"),
+    ]
+    assert found.json["measurements"][0]["state"] == "better"
+    assert cli("compare", a.id, b.id, "--min-change", "5").code == 2
