@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 from nightbench.documents import Document, parse_json
 from nightbench.errors import InputError
@@ -17,13 +18,15 @@ _ROCFFT = re.compile(r"Execution gpu time:|Token: *(complex|real)_|fft-(bench|ri
 def read_rows(path: Path, options: Options, notes: list[str]) -> list[Row]:
     """`notes` receives what the user should know about how the file was read."""
     text = decode_output(read_bytes(path, LOG_LIMIT))
-    document = _without_ci_prefix(text)
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    document = normalize("NFC", _without_ci_prefix(text))  # macOS writes é as two characters
     if script := _SCRIPT.match(document):
         # Keeping the newlines keeps the line numbers in messages right.
         document = "\n" * script[0].count("\n") + document[script.end() :].rstrip().removesuffix(
             ";"
         )
-    is_json = bool(script or _JSON.match(document))
+    is_json = bool(script or _JSON.match(document)) or path.suffix.lower() == ".json"
     first_lines = document.lstrip()[:4096].split("\n")[:5]
     if not is_json and _ROCFFT.search(text) and not _has_header(first_lines):
         rows = list(rocfft.read(path, text, options, notes))

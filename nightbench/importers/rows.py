@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from typing import Literal
-from urllib.parse import quote
 
 from nightbench.errors import InputError
 from nightbench.records import (
@@ -20,6 +19,7 @@ from nightbench.records import (
 )
 from nightbench.records.history import IMPORTED, History, conversion, is_time
 
+_NOT_IN_IDS = re.compile(r"[\s\x00-\x1f*?\[\]|]")
 _RATE = re.compile(r"/ ?s(ec(ond)?)?$|flops$|^(f|[kmg]?b|q)ps$|^t?ops$", re.IGNORECASE)
 
 
@@ -100,7 +100,7 @@ def to_runs(rows: Iterable[Row], options: Options) -> list[Run]:
     for row in rows:
         same_moment = nights.setdefault(row.when.astimezone(UTC), [])
         identity = (row.backend, row.device, row.device_count, row.version)
-        case_id = row.case or "imported/" + quote(row.name.replace(" ", "_"), safe="/=,:+!()@")
+        case_id = row.case or "imported/" + _NOT_IN_IDS.sub("_", row.name)
         for environment, cases in same_moment:
             if environment is row.environment or environment == row.environment:
                 cases.setdefault((case_id, *identity), []).append(row)

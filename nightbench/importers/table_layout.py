@@ -74,7 +74,7 @@ def _lines(path: Path, text: str, delimiter: str) -> Iterator[Line]:
     try:
         for cells in reader:
             stripped = [cell.strip() for cell in cells]
-            if any(stripped) and not stripped[0].startswith("#"):
+            if any(stripped) and not stripped[0].startswith(("# ", "```")):
                 yield done + 1, stripped
             done = reader.line_num
     except csv.Error as error:

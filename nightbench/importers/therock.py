@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
+from math import inf
 from typing import Any, Literal
 
 from nightbench.documents import Document, Place
@@ -23,7 +24,7 @@ class _Metric(Record):
     model_config = {"allow_inf_nan": True}  # the scripts pass on a NaN that a benchmark prints
 
     metric_name: str | None = None
-    score: float
+    score: float | None
     unit: str
     flag: Literal["L", "H"]
 
@@ -72,15 +73,15 @@ def read(document: Document, place: Place = ()) -> Iterator[Row]:
         )
         base = _as_fft(base, config.sub_test_name)
         # The scripts score a failure 0.0, which must not enter a series as a record time.
-        scored = [metric for metric in result.test_metrics if 0 < metric.score < float("inf")]
+        scored = [(m, m.score) for m in result.test_metrics if m.score and 0 < m.score < inf]
         if result.test_result == "FAIL" or not scored:
             yield base
             continue
-        for metric in scored:
+        for metric, score in scored:
             yield replace(
                 base,
                 status="passed",
-                samples=(metric.score,),
+                samples=(score,),
                 metric=base.metric or metric.metric_name,
                 unit=metric.unit,
                 better=_FLAGS[metric.flag],

@@ -23,6 +23,7 @@ SPELLINGS = {
     "tabs": "date\tcase\tvalue\tunit\n2025-02-03 02:00:00\tsaxpy\t1234.5\tms\n45702\tsaxpy\t1.25\tms",
     "a column for each case": "date,saxpy [ms],notes,\n3-Feb-25,1.2345e3,ok,\n2025-02-10,n/a\n20250214,1.25",
     "newest first": 'date, case, time_ms\n"February 14th, 2025" , saxpy, 1.25\n3 Feb 2025, saxpy, 1234.5',
+    "comments": f"# exported, as ever\n```\n{PLAIN}# the end\n```",
     "joined files": PLAIN.replace("2025-02-14", "date,case,value,unit\n2025-02-14"),
 }
 
@@ -71,6 +72,11 @@ def test_rows_of_one_moment_are_samples_unless_their_commits_differ(tmp_path):
     first, second = read(tmp_path, rows)
     assert (first.environment.commit, first.cases[0].measurements[0].samples) == ("f", [1, 3])
     assert (second.environment.commit, second.started > first.started) == ("b", True)
+
+
+def test_an_accent_is_one_case_however_it_is_encoded(tmp_path):
+    runs = read(tmp_path, "date,case,time_ms\n2025-01-01,caf\u00e9,1\n2025-01-02,cafe\u0301,1")
+    assert [run.cases[0].id for run in runs] == ["imported/caf\u00e9"] * 2
 
 
 def test_a_failed_row_gives_no_value(tmp_path):
