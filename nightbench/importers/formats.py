@@ -8,7 +8,7 @@ from nightbench.documents import Document, parse_json
 from nightbench.errors import InputError
 from nightbench.importers import benchmark_action, rocfft, table, therock
 from nightbench.importers.rows import Options, Row
-from nightbench.inputs import LOG_LIMIT, decode_output, read_bytes, read_text, without_timestamps
+from nightbench.inputs import LOG_LIMIT, decode_output, read_bytes, read_text, without_ci_prefix
 
 _SCRIPT = re.compile(r"\s*window\.BENCHMARK_DATA\s*=")
 _JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
@@ -20,7 +20,7 @@ def read_rows(path: Path, options: Options, notes: list[str]) -> list[Row]:
     text = decode_output(read_bytes(path, LOG_LIMIT))
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
-    document = normalize("NFC", _without_ci_prefix(text))  # macOS writes é as two characters
+    document = normalize("NFC", without_ci_prefix(text))  # macOS writes é as two characters
     if script := _SCRIPT.match(document):
         # Keeping the newlines keeps the line numbers in messages right.
         document = "\n" * script[0].count("\n") + document[script.end() :].rstrip().removesuffix(
@@ -40,12 +40,6 @@ def read_rows(path: Path, options: Options, notes: list[str]) -> list[Row]:
     if not rows:
         raise InputError(f"{path}: holds no results")
     return rows
-
-
-def _without_ci_prefix(text: str) -> str:
-    """A table's own dates look like a CI system's, but are not on the header's line too."""
-    first = text.lstrip().partition("\n")[0]
-    return text if without_timestamps(first) == first else without_timestamps(text)
 
 
 def _has_header(lines: list[str]) -> bool:

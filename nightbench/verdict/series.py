@@ -54,7 +54,7 @@ class _Scale:
 
     def value(self, cost: float) -> float:
         if self.unit is None:
-            return exp(min(self.sign * cost, 709))
+            return float(f"{exp(min(self.sign * cost, 709)):.12g}")  # so that 10 comes back as 10
         return max(-1e308, min(self.sign * cost * self.unit, 1e308))
 
 
