@@ -5,8 +5,8 @@ Costs are as in `baseline`. docs/verdicts.md gives the rule in words.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
 
+from nightbench.records import median
 from nightbench.records.verdict import Cause, State
 from nightbench.verdict.baseline import RECENT, Baseline
 

@@ -17,12 +17,24 @@ EXPECTED = [
 SPELLINGS = {
     **saved_otherwise(PLAIN),
     "plain": PLAIN,
-    "german": "Datenblatt;;\n;;\nDate;Name;Value (ms)\n03.02.2025;saxpy;1.234,5\n14.02.2025;saxpy;1,25",
-    "french": "sep=;\ndate;case;value;unit\n03/02/2025;saxpy;1\u202f234,5;ms\n14/02/2025;saxpy;1,25;ms",
-    "american": 'Date,Benchmark,Result,Units\n2/3/25 1:05 PM,saxpy,"1,234.50",ms\n2/14/25,saxpy,1.25,ms',
-    "tabs": "date\tcase\tvalue\tunit\n2025-02-03 02:00:00\tsaxpy\t1234.5\tms\n45702\tsaxpy\t1.25\tms",
-    "a column for each case": "date,saxpy [ms],notes,\n3-Feb-25,1.2345e3,ok,\n2025-02-10,n/a\n20250214,1.25",
-    "newest first": 'date, case, time_ms\n"February 14th, 2025" , saxpy, 1.25\n3 Feb 2025, saxpy, 1234.5',
+    "german": (
+        "Datenblatt;;\n;;\nDate;Name;Value (ms)\n03.02.2025;saxpy;1.234,5\n14.02.2025;saxpy;1,25"
+    ),
+    "french": (
+        "sep=;\ndate;case;value;unit\n03/02/2025;saxpy;1\u202f234,5;ms\n14/02/2025;saxpy;1,25;ms"
+    ),
+    "american": (
+        'Date,Benchmark,Result,Units\n2/3/25 1:05 PM,saxpy,"1,234.50",ms\n2/14/25,saxpy,1.25,ms'
+    ),
+    "tabs": (
+        "date\tcase\tvalue\tunit\n2025-02-03 02:00:00\tsaxpy\t1234.5\tms\n45702\tsaxpy\t1.25\tms"
+    ),
+    "a column for each case": (
+        "date,saxpy [ms],notes,\n3-Feb-25,1.2345e3,ok,\n2025-02-10,n/a\n20250214,1.25"
+    ),
+    "newest first": (
+        'date, case, time_ms\n"February 14th, 2025" , saxpy, 1.25\n3 Feb 2025, saxpy, 1234.5'
+    ),
     "comments": f"# exported, as ever\n```\n{PLAIN}# the end\n```",
     "joined files": PLAIN.replace("2025-02-14", "date,case,value,unit\n2025-02-14"),
 }
