@@ -132,6 +132,8 @@ class Config(Settings):
     """Seconds before the first retry; doubled for each further one."""
     confirm: Annotated[Whole, Field(le=10)] = 2
     """Fresh processes in which a suspect case is measured again the same night."""
+    confirm_seconds: Annotated[float, Field(ge=0, le=3600)] = 20
+    """A slowdown must hold up for this long, in further processes, before it fails a run."""
     require_gpu: bool = False
     """Fail the run on a host with no GPU, instead of measuring its CPU."""
     devices: list[DeclaredDevice] = []
