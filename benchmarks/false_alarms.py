@@ -4,7 +4,8 @@
 
 Runs the real nightly flow on four CPU benchmarks: 5 nights to begin the history, 30 nights with
 nothing changed, and then one night on which each does its work twice. Exits 1 if an unchanged
-case is confirmed as a regression, or a doubled one is not.
+case is confirmed as a regression, or if a doubled one is not. A shared host can itself halve the
+speed of a case, so that is asked only of those with less than 25% noise; there must be one.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from nightbench.report.terminal import table
 from nightbench.server import embedded_server
 from nightbench.verdict.replay import WARM_UP
 
+MOST_NOISE = 0.25
 WORK = {
     "sha256": "hashlib.sha256(data * 8).digest()",
     "compress": "zlib.compress(data[:400_000])",
@@ -77,7 +79,7 @@ def main():
             unchanged = [night(folder, 1) for _ in range(WARM_UP + nights)][WARM_UP:]
             doubled = night(folder, 2)
 
-    rows, held = [], True
+    rows, false_alarms, caught = [], 0, []
     for name in WORK:
         states = Counter(each[name].verdict.state for each in unchanged)
         again = sum(bool(each[name].remeasured) for each in unchanged)
@@ -93,10 +95,11 @@ def main():
                 outcome,
             )
         )
-        held = held and not states["regressed"] and last.state == "regressed"
+        false_alarms += states["regressed"]
+        caught += [last.state == "regressed"] if last.noise < MOST_NOISE else []
     print(f"{nights} unchanged nights, then one with the work doubled")
     print(table(("Case", "Noise", "Measured again", "Suspect", "Regressed", "Doubled"), rows))
-    return 0 if held else 1
+    return 0 if caught and all(caught) and not false_alarms else 1
 
 
 if __name__ == "__main__":

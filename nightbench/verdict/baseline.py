@@ -61,7 +61,15 @@ class Baseline:
                 low += 1
             else:
                 high -= 1
-        distance = max(level - ordered[low], ordered[high] - level)
-        # Few nights have not shown their worst yet. Youth is 1 at 5 nights, 0.4 at 10, 0 at 30.
-        youth = (WINDOW / nights - 1) / 5
+        return self._widened(max(level - ordered[low], ordered[high] - level))
+
+    def slow_noise(self) -> float:
+        """Less than the noise where that comes from fast nights, which excuse no slow one."""
+        if len(self._ordered) < SETTLED:
+            return self.noise()
+        return min(self.noise(), self._widened(self.worst() - self.level))
+
+    def _widened(self, distance: float) -> float:
+        """Few nights have not shown their worst yet."""
+        youth = (WINDOW / len(self._ordered) - 1) / 5  # 1 at 5 nights, 0.4 at 10, 0 at 30
         return distance * (1 + youth) + DOUBT * youth

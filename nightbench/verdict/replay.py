@@ -99,12 +99,12 @@ class Replay:
         lasting = len(streak) >= 3 or (
             len(streak) == 2 and min(streak) > max(clear, self._baseline.worst())
         )
-        far = best > self.level + max(FAR * self.noise, 2 * self._least_change)
+        far = best > self.level + max(FAR * self._baseline.slow_noise(), 2 * self._least_change)
         # A process at normal speed points to a busy host, but cannot excuse night after night.
         holds_up = best > self.level + self.band or len(streak) == PATIENCE
-        if (lasting and holds_up) or (far and processes):
+        if holds_up and (lasting or (far and processes)):
             self._confirm(self._streak_shift())
-        elif cost > clear or len(streak) > 1:
+        elif far or cost > clear or len(streak) > 1:
             self.state, self.shift = "suspect", self._streak_shift()
 
     def _faster(self, cost: float) -> None:

@@ -144,6 +144,12 @@ def test_a_large_slowdown_that_holds_in_every_process_is_confirmed_at_once():
     assert judge([*steady(), [200]]).state == "suspect"
 
 
+def test_lucky_nights_do_not_hide_a_slowdown_beyond_all_others():
+    history = [70 if night % 4 == 1 else value for night, value in enumerate(steady())]
+    assert judge([*history, 150]).state == "suspect"
+    assert judge([*history, [150, 150, 150]]).state == "regressed"
+
+
 def test_the_best_process_is_never_the_one_kept():
     assert judge([*steady(), [200, 100, 210]]).value == 200
 
