@@ -73,7 +73,7 @@ def import_history(
     runs = Runs(store_url(store))
     # Every file is read before anything is written, so that bad input changes nothing.
     rows = [row for path in files for row in read_rows(path, options, runs.warnings)]
-    read = to_runs(align(rows, runs.find(like)) if like else rows, options)
+    read = to_runs(align(rows, runs.find(like), options) if like else rows, options)
     fresh = only_new(read, load_history(runs))
     for run in () if dry_run else fresh:
         with RunFolder(run.id).writing(run.replace(store=runs.url)):

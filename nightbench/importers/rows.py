@@ -61,7 +61,7 @@ def better_of(unit: str) -> Better | None:
     return "higher" if _RATE.search(unit) else None
 
 
-def align(rows: Iterable[Row], like: Run) -> Iterator[Row]:
+def align(rows: Iterable[Row], like: Run, options: Options) -> Iterator[Row]:
     """File each row under the series of the case in `like` that has its id or name."""
     cases: dict[str, list[Case]] = {}
     for case in like.cases:
@@ -72,7 +72,24 @@ def align(rows: Iterable[Row], like: Run) -> Iterator[Row]:
         if len(found) > 1:
             ids = " and ".join(case.id for case in found[:2])
             raise InputError(f"{row.place}: {row.name!r} could be {ids}; give the case's id")
+        if found:
+            _refuse_another_machine(row, found[0], options)
         yield _aligned(row, found[0]) if found else row
+
+
+def _refuse_another_machine(row: Row, case: Case, options: Options) -> None:
+    """What a file says of its results is overruled only by an option that says so."""
+    claims = {
+        "device": (options.device or row.device, case.device),
+        # A backend under another tool's name for the case is that tool's word, not ours.
+        "backend": (options.backend or (row.case and row.backend), case.backend),
+    }
+    for what, (claimed, wanted) in claims.items():
+        if claimed and claimed != wanted:
+            raise InputError(
+                f"{row.place}: the {what} is {claimed!r}, but that of {case.id} in the --like run "
+                f"is {wanted!r}; leave out --like, or give --{what} if the two are the same"
+            )
 
 
 def _aligned(row: Row, case: Case) -> Row:

@@ -13,7 +13,7 @@ def render(comparison: Comparison) -> str:
     found = [f"{amount:,} {state}" for state, amount in states.items()] or ["no series in common"]
     if comparison.statuses:
         found.append(f"{wording.count(len(comparison.statuses), 'case')} with another status")
-    changed = wording.differences(comparison.differences) or "nothing in the environment"
+    changed = wording.differences(comparison.differences) or "nothing that is recorded"
     lines = [
         f"B against A: {', '.join(found)}",
         f"A: {comparison.a.run}, {wording.minute(comparison.a.started)}",

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nightbench.errors import InputError
+from nightbench.importers.formats import read_rows
+from nightbench.importers.rows import Options, align
 from nightbench.suites.fft.spelling import read_case
 from tests.history.nights import Nights, case, verdict
 from tests.importers.reading import read, results, saved_otherwise
@@ -160,6 +162,24 @@ def test_imported_history_gives_a_verdict_on_the_next_night(tmp_path, cli):
     assert "Imported 5 nights of 1 series; 15 nights had nothing new." in cli(*importing).out
     found = verdict(nights.run(case("saxpy", 20, again=[20, 20])))
     assert (found.state, found.nights) == ("regressed", 22)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"backend": "torch", "device": "AMD Instinct MI300X"}, "the backend is 'rocfft'"),
+        ({"backend": "rocfft", "device": "MI250"}, "the device is 'AMD Instinct MI300X'"),
+    ],
+)
+def test_results_are_never_filed_under_another_backend_or_device(tmp_path, fields, cause):
+    (tmp_path / "old.json").write_text(FILES["therock"][0])
+    rows, like = (
+        read_rows(tmp_path / "old.json", Options(), []),
+        Nights().unjudged(case(FFT, 1, **fields)),
+    )
+    with pytest.raises(InputError, match=cause):
+        list(align(rows, like, Options()))
+    assert next(align(rows, like, Options(**fields))).device == fields["device"]
 
 
 def test_one_bad_file_keeps_all_out(tmp_path, cli, home):
