@@ -14,7 +14,7 @@ from nightbench.encdec import identity
 from nightbench.encdec.adapters import seeded_adapter
 from nightbench.encdec.checkpoint import Checkpoint
 from nightbench.encdec.engine import DecoderConfig, EncoderConfig, Engine, Kernel, Limits
-from nightbench.encdec.families import Family, identify
+from nightbench.encdec.families import identify
 from nightbench.encdec.identity import BuildOptions
 from nightbench.encdec.native.compiler import compile_kernel
 from nightbench.encdec.sharding import shard
@@ -39,8 +39,7 @@ def build_engine(model: str | Path, out: str | Path, options: BuildOptions | Non
     options, out = options or BuildOptions(), Path(out)
     key = identity.build_key(model, options)
     checkpoint = Checkpoint(model, key["model_revision"])
-    family = identify(checkpoint)
-    configs = _configs(checkpoint, family, options)
+    configs = describe(checkpoint, options)
     try:
         out.mkdir(parents=True, exist_ok=True)
         with (out / layout.LOCK).open("ab") as lock:
@@ -50,7 +49,7 @@ def build_engine(model: str | Path, out: str | Path, options: BuildOptions | Non
             staging = out / _STAGING
             shutil.rmtree(staging, ignore_errors=True)  # left by a build that was killed
             try:
-                _write(staging, checkpoint, family, configs, options, key)
+                _write(staging, checkpoint, configs, options, key)
                 _publish(staging, out)
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
@@ -68,7 +67,9 @@ def _existing(out: Path, key: dict[str, Any]) -> Engine | None:
     return None
 
 
-def _configs(checkpoint: Checkpoint, family: Family, options: BuildOptions) -> Configs:
+def describe(checkpoint: Checkpoint, options: BuildOptions) -> Configs:
+    """Each half's config, read without the weights. It refuses what cannot be built."""
+    family = identify(checkpoint)
     trained, extends = family.positions()
     limits = Limits(
         max_input_len=options.max_input_len or trained, max_seq_len=options.max_seq_len or trained
@@ -114,7 +115,6 @@ def _configs(checkpoint: Checkpoint, family: Family, options: BuildOptions) -> C
 def _write(
     folder: Path,
     checkpoint: Checkpoint,
-    family: Family,
     configs: Configs,
     options: BuildOptions,
     key: dict[str, Any],
@@ -126,7 +126,7 @@ def _write(
         description = folder / half / "config.json"
         description.write_text(config.model_dump_json(indent=2) + "\n")
         shape = config.pretrained_config
-        tensors = family.tensors(checkpoint, half)
+        tensors = identify(checkpoint).tensors(checkpoint, half)
         for layer in range(shape.num_hidden_layers if shape.adapters else 0):
             for name, tensor in seeded_adapter(shape, layer).items():
                 tensors[f"layers.{layer}.adapter_{name}"] = tensor

@@ -18,7 +18,7 @@ class Geometry(Structure):
 
 
 class Matrix(Structure):
-    _fields_ = _fields((c_void_p, "panels bias"), (c_int, "inputs outputs format"))
+    _fields_ = _fields((c_void_p, "panels bias"), (c_int, "inputs outputs format sparse"))
 
 
 class Rows(Structure):
@@ -52,7 +52,7 @@ class Pass(Structure):
     _fields_ = _fields(
         (POINTER(Model), "encoder decoder"),
         (c_void_p, "tokens table own_cache cross_cache"),
-        (Rows, "hidden normed wide attended logits scores"),
+        (Rows, "hidden normed wide attended places logits scores"),
         (c_void_p, "top_tokens top_values"),
         (c_int, "count top log_probs"),
     )

@@ -44,15 +44,45 @@ INLINE void mix(float *out, const float *weights, float scale, HeadCache cache, 
     UNROLL for (int j = 0; j < vectors; j++) store(out + offset + j * LANES, sums[j] * scale);
 }
 
-INLINE void attend_sized(float *out, const float *query, float scale, HeadCache cache, Span span,
-                         Bias bias, float *restrict scores) {
-    const int size = cache.head_size;
-    for (int i = 0; i < span.length; i++) {
-        const float *key = key_at(cache, slot_at(span, i));
-        vec sum = {0};
-        for (int d = 0; d < size; d += LANES) sum += load(query + d) * load(key + d);
-        scores[i] = lane_sum(sum) * scale;
+/* The sum of each vector's lanes, as the lanes of one vector. */
+INLINE vec sum_each(const vec *sums) {
+#if LANES == 8 && defined __AVX__
+    vec low = _mm256_hadd_ps(_mm256_hadd_ps(sums[0], sums[1]), _mm256_hadd_ps(sums[2], sums[3]));
+    vec high = _mm256_hadd_ps(_mm256_hadd_ps(sums[4], sums[5]), _mm256_hadd_ps(sums[6], sums[7]));
+    return _mm256_permute2f128_ps(low, high, 0x20) + _mm256_permute2f128_ps(low, high, 0x31);
+#else
+    vec totals = {0};
+    UNROLL for (int i = 0; i < LANES; i++) totals[i] = lane_sum(sums[i]);
+    return totals;
+#endif
+}
+
+typedef struct { HeadCache cache; Span span; } Keys;
+
+INLINE void prefetch_slots(Keys keys, int first, int end, int size) {
+    for (int i = first; i < MIN(end, keys.span.length); i++) {
+        const char *key = (const char *)key_at(keys.cache, slot_at(keys.span, i));
+        for (size_t line = 0; line < 2 * size * sizeof(float); line += CACHE_LINE)
+            __builtin_prefetch(key + line, 0, 2);
     }
+}
+
+INLINE void attend_sized(float *out, const float *query, float scale, Keys keys, Keys next,
+                         Bias bias, float *restrict scores, int size) {
+    const HeadCache cache = {keys.cache.data, keys.cache.page_stride, size};
+    const Span span = keys.span;
+    int first = 0;
+    for (; first < span.length; first += LANES) {
+        const float *key[LANES];
+        vec sums[LANES] = {0};
+        prefetch_slots(next, first, first + LANES, size);
+        UNROLL for (int i = 0; i < LANES; i++)
+            key[i] = key_at(cache, slot_at(span, MIN(first + i, span.length - 1)));
+        for (int d = 0; d < size; d += LANES)
+            UNROLL for (int i = 0; i < LANES; i++) sums[i] += load(query + d) * load(key[i] + d);
+        store(scores + first, sum_each(sums) * scale);
+    }
+    prefetch_slots(next, first, first + 64, size);
     for (int i = 0; bias.table && i < span.length; i++)
         scores[i] += bias.table[bias.reach + MAX(-bias.reach, MIN(bias.reach, i - bias.position))];
     float share = 1 / exponentiate(scores, span.length);
@@ -62,10 +92,11 @@ INLINE void attend_sized(float *out, const float *query, float scale, HeadCache 
     for (; d < size; d += LANES) mix(out, scores, share, cache, span, d, 1);
 }
 
-static void attend(float *out, const float *query, float scale, HeadCache cache, Span span,
-                   Bias bias, float *scores) {
-    if (cache.head_size == 64) /* nearly every model's; as a constant, it unrolls the loops */
-        attend_sized(out, query, scale, (HeadCache){cache.data, cache.page_stride, 64}, span, bias, scores);
+/* Meanwhile it prefetches `next`, the keys of the next call. */
+static void attend(float *out, const float *query, float scale, Keys keys, Keys next, Bias bias,
+                   float *scores) {
+    if (keys.cache.head_size == 64) /* nearly every model's; as a constant, it unrolls the loops */
+        attend_sized(out, query, scale, keys, next, bias, scores, 64);
     else
-        attend_sized(out, query, scale, cache, span, bias, scores);
+        attend_sized(out, query, scale, keys, next, bias, scores, keys.cache.head_size);
 }

@@ -5,6 +5,7 @@
 #include "attention.h"
 #include "matmul.h"
 #include "rank.h"
+#include "sparse.h"
 
 typedef struct { const float *weight, *bias; float epsilon; } Norm; /* without a bias, RMS */
 
@@ -33,7 +34,7 @@ typedef struct {
     const Token *tokens;
     const int32_t *table;
     float *own_cache, *cross_cache;
-    Rows hidden, normed, wide, attended, logits, scores; /* `scores` has a row for each thread */
+    Rows hidden, normed, wide, attended, places, logits, scores; /* `scores` has a row for each thread */
     int32_t *top_tokens;
     float *top_values;
     int count, top, log_probs;
@@ -98,7 +99,9 @@ static Rows enter(const Thread *thread, const Pass *pass, const Model *model, co
 /* A block's last product, added to the hidden state. */
 static void leave(const Thread *thread, const Pass *pass, const Model *model, const Norm *norm,
                   const Matrix *matrix, Rows in) {
-    multiply(thread, (Product){matrix, in, pass->hidden, IDENTITY, ADD}, pass->count);
+    Product product = {matrix, in, pass->hidden, IDENTITY, ADD};
+    if (matrix->sparse) multiply_sparse(thread, product, pass->count, pass->places);
+    else multiply(thread, product, pass->count);
     barrier(thread);
     if (!model->pre_norm) normalise(thread, pass, model, norm, pass->hidden, 1);
 }
@@ -145,9 +148,12 @@ static void attention(const Thread *thread, const Pass *pass, const Model *model
         Bias bias = {NULL, model->reach, token->position};
         if (!cross && model->position_bias)
             bias.table = model->position_bias + head * (2 * model->reach + 1);
+        Keys keys = {head_cache(model, cache, head), span_of(pass, token, cross)}, next = {0};
+        if (pass->table && item + 1 < items.end) /* the encoder's keys are in the CPU's cache */
+            next = (Keys){head_cache(model, cache, (item + 1) / pass->count),
+                          span_of(pass, &pass->tokens[(item + 1) % pass->count], cross)};
         attend(row(pass->attended, r) + column, row(pass->wide, r) + column, model->attention_scale,
-               head_cache(model, cache, head), span_of(pass, token, cross), bias,
-               row(pass->scores, thread->index));
+               keys, next, bias, row(pass->scores, thread->index));
     }
     barrier(thread);
 }

@@ -19,7 +19,7 @@
 enum { FLOAT32, BFLOAT16, FLOAT16 };
 enum { SET, ADD, MULTIPLY };
 
-typedef struct { const char *panels; const float *bias; int inputs, outputs, format; } Matrix;
+typedef struct { const char *panels; const float *bias; int inputs, outputs, format, sparse; } Matrix;
 typedef struct { float *data; ptrdiff_t stride; } Rows;
 
 INLINE float *row(Rows rows, ptrdiff_t index) { return rows.data + index * rows.stride; }
@@ -80,7 +80,7 @@ INLINE void tile(const Product *p, int first_row, int rows, int panel, int panel
 }
 
 /* Few rows take more panels at once, to have enough independent sums. */
-INLINE int panels_for(int rows) { return TILE_PANELS * (rows <= 3 ? 2 : 1) * (rows == 1 && TILE_PANELS == 1 ? 2 : 1); }
+INLINE int panels_for(int rows) { return rows == 1 ? GROUP : TILE_PANELS * (rows <= 3 ? 2 : 1); }
 
 INLINE void block(const Product *p, int first_row, int rows, Share groups, int format) {
     const size_t step = step_bytes(format), inputs = p->matrix->inputs, panel_bytes = inputs * step;

@@ -58,8 +58,11 @@ class PackedHalf:
             layer.cross_kv = self._into_heads(prefix, "cross_key", "cross_value")
             layer.cross_query = self._into_heads(prefix, "cross_query")
             layer.cross_out = self._from_heads(prefix + "cross_out")
-        for name in ("gate", "up", "down")[0 if self._shape.gated else 1 :]:
-            setattr(layer, name, self._matrix(*self._linear(prefix + name)))
+        if self._shape.gated:
+            layer.gate = self._matrix(*self._linear(prefix + "gate"))
+        layer.up = self._matrix(*self._linear(prefix + "up"))
+        after_relu = self._shape.hidden_act == "relu"
+        layer.down = self._matrix(*self._linear(prefix + "down"), sparse=after_relu)
         adapters = [
             self._matrix(
                 *(self._weights[f"{name}.{kind}"][language] for kind in ("weight", "bias"))
@@ -101,20 +104,22 @@ class PackedHalf:
         weight, bias = self._linear(name)
         return self._matrix(self._pad_heads(weight), bias)
 
-    def _matrix(self, weight: Tensor, bias: Tensor | None = None) -> abi.Matrix:
+    def _matrix(self, weight: Tensor, bias: Tensor | None, *, sparse: bool = False) -> abi.Matrix:
         geometry = self._geometry
         stored, form = narrowest(weight, float16=bool(geometry.has_float16))
         outputs, inputs = round_up(len(weight), geometry.columns), weight.shape[1]
         if missing := outputs - len(weight):
             stored = pad(stored, (0, 0, 0, missing))
-        panels = stored.reshape(-1, 2, geometry.lanes, inputs)  # panel, vector, lane, input
-        order = (0, 3, 2, 1) if form == abi.BFLOAT16 else (0, 3, 1, 2)
+        strip = geometry.columns // (2 * geometry.lanes) if sparse else 1
+        panels = stored.reshape(-1, strip, 2, geometry.lanes, inputs)  # 2: a panel's two vectors
+        order = (0, 4, 1, 3, 2) if form == abi.BFLOAT16 else (0, 4, 1, 2, 3)
         return abi.Matrix(
             panels=self._arena.keep(panels.permute(order)),
             bias=None if bias is None else self._arena.keep(pad(bias, (0, missing))),
             inputs=inputs,
             outputs=outputs,
             format=form,
+            sparse=sparse,
         )
 
 

@@ -18,7 +18,7 @@ static void rank_row(float *logits, int count, int top, int log_probs, int32_t *
             zeros += v * 0.f;
         }
         zero_if_finite += zeros;
-        if (lane_max(best) <= values[top - 1]) continue;
+        if (!lane_bits(best > values[top - 1])) continue;
         for (int token = start; token < MIN(start + CHUNK, count); token++) {
             if (!(logits[token] > values[top - 1])) continue;
             int place = top - 1;

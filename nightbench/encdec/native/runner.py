@@ -106,7 +106,8 @@ class NativeRunner:
             halves = self._halves.values()
             self._rows("hidden", rows, self._hidden_size)
             self._rows("normed", rows, self._hidden_size)
-            self._rows("wide", rows, max(half.widest for half in halves))
+            for name in ("wide", "places"):
+                self._rows(name, rows, max(half.widest for half in halves))
             self._rows("attended", rows, max(half.inner for half in halves))
             self._buffers["keys"] = self._cache(self._halves["encoder"], rows, 1)
 

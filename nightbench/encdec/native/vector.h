@@ -47,6 +47,17 @@ INLINE vec choose(ivec mask, vec yes, vec no) {
 
 INLINE vec larger(vec a, vec b) { return choose(a > b, a, b); }
 
+/* One bit for each lane of a comparison. */
+INLINE unsigned lane_bits(ivec mask) {
+#if defined __AVX__ && LANES == 8
+    return _mm256_movemask_ps((__m256)mask);
+#else
+    unsigned bits = 0;
+    UNROLL for (int i = 0; i < LANES; i++) bits |= mask[i] & 1u << i;
+    return bits;
+#endif
+}
+
 INLINE float lane_sum(vec v) {
     float lanes[LANES];
     store(lanes, v);

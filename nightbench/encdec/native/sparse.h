@@ -1,0 +1,58 @@
+/* The product after a ReLU, which leaves most inputs at zero: in T5, about nine in ten.
+ *
+ * Skipping a zero changes no sum. The matrix is stored in strips of a whole group of panels, so
+ * that one input's weights fill whole cache lines. */
+#pragma once
+#include "matmul.h"
+
+/* Lists where a row is not zero: first how many places, then each. */
+static void find_nonzero(int32_t *places, const float *values, int size) {
+    int count = 0;
+    for (int start = 0; start < size; start += GROUP * PANEL / 2) {
+        uint64_t bits = 0;
+        UNROLL for (int i = 0; i < GROUP; i++)
+            bits |= (uint64_t)lane_bits(load(values + start + i * LANES) != 0.f) << i * LANES;
+        for (; bits; bits &= bits - 1) places[++count] = start + __builtin_ctzll(bits);
+    }
+    while (count && places[count] >= size) count--; /* the row's padding */
+    places[0] = count;
+}
+
+INLINE void sparse_strip(const Product *p, int r, const int32_t *places, int group, int last,
+                         int format) {
+    const size_t step = step_bytes(format), width = GROUP * step, strip = p->matrix->inputs * width;
+    const char *weights = p->matrix->panels + group * strip, *next = last ? weights : weights + strip;
+    const float *in = row(p->in, r);
+    vec sums[2 * GROUP] = {0}, flat[2 * GROUP];
+    for (int i = 1; i <= places[0]; i++) {
+        const size_t k = places[i];
+        UNROLL for (size_t line = 0; line < width; line += CACHE_LINE)
+            __builtin_prefetch(next + k * width + line, 0, 2);
+        UNROLL for (int j = 0; j < GROUP; j++) {
+            vec low, high;
+            widen(weights + k * width + j * step, format, &low, &high);
+            sums[2 * j] += in[k] * low;
+            sums[2 * j + 1] += in[k] * high;
+        }
+    }
+    UNROLL for (int j = 0; j < 2 * GROUP; j++) flat[j] = sums[j];
+    emit(p, flat, r, 1, group * GROUP, GROUP);
+}
+
+/* As `multiply`. `places` is scratch space, with a row for each row. */
+static void multiply_sparse(const Thread *thread, Product p, int rows, Rows places) {
+    Share own = share(thread, rows), groups = share(thread, p.matrix->outputs / (GROUP * PANEL));
+    for (int r = own.first; r < own.end; r++)
+        find_nonzero((int32_t *)row(places, r), row(p.in, r), p.matrix->inputs);
+    barrier(thread);
+    for (int group = groups.first; group < groups.end; group++)
+        for (int r = 0; r < rows; r++) {
+            const int32_t *list = (const int32_t *)row(places, r);
+            const int last = group + 1 == groups.end;
+            switch (p.matrix->format) {
+            case FLOAT32: sparse_strip(&p, r, list, group, last, FLOAT32); break;
+            case BFLOAT16: sparse_strip(&p, r, list, group, last, BFLOAT16); break;
+            case FLOAT16: if (HAS_FLOAT16) sparse_strip(&p, r, list, group, last, FLOAT16);
+            }
+        }
+}
