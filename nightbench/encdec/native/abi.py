@@ -5,7 +5,7 @@ from ctypes import POINTER, Structure, c_float, c_int, c_ssize_t, c_void_p
 from pathlib import Path
 from typing import Any
 
-FLOAT32, BFLOAT16, FLOAT16 = range(3)
+FLOAT32, BFLOAT16, FLOAT16, INT8 = range(4)
 ACTIVATIONS = {"relu": 1, "gelu": 2, "gelu_tanh": 3, "silu": 4}
 
 
@@ -14,7 +14,7 @@ def _fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
 
 
 class Geometry(Structure):
-    _fields_ = _fields((c_int, "lanes columns page_slots has_float16"))
+    _fields_ = _fields((c_int, "lanes columns page_slots has_float16 has_pairs"))
 
 
 class Matrix(Structure):
@@ -27,6 +27,10 @@ class Rows(Structure):
 
 class Norm(Structure):
     _fields_ = _fields((c_void_p, "weight bias"), (c_float, "epsilon"))
+
+
+class Screen(Structure):
+    _fields_ = _fields((Matrix, "rounded"), (c_void_p, "scale error norm bias"))
 
 
 class Layer(Structure):
@@ -43,6 +47,7 @@ class Model(Structure):
         (c_void_p, "embedding positions position_bias"),
         (Norm, "embedding_norm final_norm"),
         (Matrix, "head"),
+        (Screen, "screen"),
         (c_int, "layer_count hidden heads head_size vocab reach pre_norm activation"),
         (c_float, "embedding_scale attention_scale output_scale"),
     )
@@ -54,7 +59,7 @@ class Pass(Structure):
         (c_void_p, "tokens table own_cache cross_cache"),
         (Rows, "hidden normed wide attended places logits scores"),
         (c_void_p, "top_tokens top_values"),
-        (c_int, "count top log_probs"),
+        (c_int, "count top log_probs screened"),
     )
 
 

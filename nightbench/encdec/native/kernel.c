@@ -5,6 +5,7 @@
 #include "attention.h"
 #include "matmul.h"
 #include "rank.h"
+#include "screen.h"
 #include "sparse.h"
 
 typedef struct { const float *weight, *bias; float epsilon; } Norm; /* without a bias, RMS */
@@ -20,6 +21,7 @@ typedef struct {
     const float *embedding, *positions, *position_bias;
     Norm embedding_norm, final_norm;
     Matrix head;
+    Screen screen;
     int layer_count, hidden, heads, head_size, vocab, reach, pre_norm, activation;
     float embedding_scale, attention_scale, output_scale;
 } Model;
@@ -37,7 +39,7 @@ typedef struct {
     Rows hidden, normed, wide, attended, places, logits, scores; /* `scores` has a row for each thread */
     int32_t *top_tokens;
     float *top_values;
-    int count, top, log_probs;
+    int count, top, log_probs, screened; /* `screened`: only the best logits are wanted */
 } Pass;
 
 typedef struct { float *data; int layer, layer_count; } LayerCache;
@@ -221,6 +223,27 @@ static void encoder_pass(const Thread *thread, const void *argument) {
     }
 }
 
+static void choose_tokens(const Thread *thread, const Pass *pass, const Model *model) {
+    const Product head = {&model->head, pass->hidden, pass->logits, IDENTITY, SET};
+    const Screen *screen = pass->screened && model->screen.scale ? &model->screen : NULL;
+    const Share rows = share(thread, pass->count);
+    if (screen) {
+        for (int r = rows.first; r < rows.end; r++)
+            round_row(row(pass->normed, r), row(pass->hidden, r), model->hidden);
+        barrier(thread);
+        project(thread, pass, &screen->rounded, pass->normed, pass->logits);
+    } else {
+        project(thread, pass, &model->head, pass->hidden, pass->logits);
+    }
+    for (ptrdiff_t r = rows.first; r < rows.end; r++) {
+        int32_t *tokens = pass->top_tokens + r * pass->top;
+        float *values = pass->top_values + r * pass->top;
+        if (screen)
+            refine_row(screen, &head, row(pass->normed, r), r, model->vocab, pass->top, tokens, values);
+        rank_row(row(pass->logits, r), model->vocab, pass->top, pass->log_probs, tokens, values);
+    }
+}
+
 static void decoder_step(const Thread *thread, const void *argument) {
     const Pass *pass = argument;
     const Model *model = pass->decoder;
@@ -233,16 +256,12 @@ static void decoder_step(const Thread *thread, const void *argument) {
     }
     if (model->pre_norm)
         normalise(thread, pass, model, &model->final_norm, pass->hidden, model->output_scale);
-    project(thread, pass, &model->head, pass->hidden, pass->logits);
-    Share rows = share(thread, pass->count);
-    for (ptrdiff_t r = rows.first; r < rows.end; r++)
-        rank_row(row(pass->logits, r), model->vocab, pass->top, pass->log_probs,
-                 pass->top_tokens + r * pass->top, pass->top_values + r * pass->top);
+    choose_tokens(thread, pass, model);
 }
 
 void encode(Team *team, const Pass *pass) { run(team, encoder_pass, pass); }
 void decode(Team *team, const Pass *pass) { run(team, decoder_step, pass); }
 
 /* What the caller must know to lay out memory for this build. */
-const struct { int lanes, columns, page_slots, has_float16; } geometry = {
-    LANES, GROUP * PANEL, PAGE_SLOTS, HAS_FLOAT16};
+const struct { int lanes, columns, page_slots, has_float16, has_pairs; } geometry = {
+    LANES, COLUMNS, PAGE_SLOTS, HAS_FLOAT16, HAS_PAIRS};

@@ -8,6 +8,7 @@
 
 #define PANEL (2 * LANES)
 #define GROUP 4     /* panels that a thread takes at a time; outputs are padded to whole groups */
+#define COLUMNS (GROUP * PANEL)
 #define TILE_ROWS 6 /* 6 rows of one panel fill 12 of 16 registers; of two panels, 24 of 32 */
 #if LANES == 16 || defined __aarch64__
 #define TILE_PANELS 2
@@ -16,7 +17,7 @@
 #endif
 #define BLOCK_BYTES (192 << 10) /* the rows that stay in the L2 cache while the matrix passes */
 
-enum { FLOAT32, BFLOAT16, FLOAT16 };
+enum { FLOAT32, BFLOAT16, FLOAT16, INT8 }; /* INT8 takes int16 rows and gives int32: see screen.h */
 enum { SET, ADD, MULTIPLY };
 
 typedef struct { const char *panels; const float *bias; int inputs, outputs, format, sparse; } Matrix;
@@ -36,10 +37,20 @@ INLINE void widen(const char *from, int format, vec *low, vec *high) {
         *low = load(from), *high = load(from + sizeof(vec));
     } else if (format == FLOAT16) {
         *low = load_float16(from), *high = load_float16(from + sizeof(vec) / 2);
+    } else if (format == INT8) {
+        pairs bytes = (pairs)load(from);
+        *low = (vec)((pairs)((uvec)bytes << 8) >> 8), *high = (vec)(bytes >> 8);
     } else { /* the two vectors are interleaved, and a bfloat16 is the top half of a float32 */
-        uvec pairs = (uvec)load(from);
-        *low = (vec)(pairs << 16), *high = (vec)(pairs & 0xffff0000);
+        uvec both = (uvec)load(from);
+        *low = (vec)(both << 16), *high = (vec)(both & 0xffff0000);
     }
+}
+
+INLINE vec accumulate(vec sum, const float *x, vec weights, int format) {
+    if (format != INT8) return sum + *x * weights;
+    uint32_t pair;
+    memcpy(&pair, x, sizeof pair);
+    return (vec)((uvec)sum + dot_pairs((pairs)(pair + (uvec){0}), (pairs)weights));
 }
 
 static void emit(const Product *p, const vec *sums, int first_row, int rows, int panel, int panels) {
@@ -69,9 +80,8 @@ INLINE void tile(const Product *p, int first_row, int rows, int panel, int panel
                 __builtin_prefetch(ahead + j * panel_bytes + line, 0, 2);
             widen(weights + j * panel_bytes, format, &low, &high);
             UNROLL for (int r = 0; r < rows; r++) {
-                vec x = splat(in[r * stride + k]);
-                sums[r][j][0] += x * low;
-                sums[r][j][1] += x * high;
+                sums[r][j][0] = accumulate(sums[r][j][0], in + r * stride + k, low, format);
+                sums[r][j][1] = accumulate(sums[r][j][1], in + r * stride + k, high, format);
             }
         }
     UNROLL for (int r = 0; r < rows; r++)
@@ -104,16 +114,20 @@ INLINE void block(const Product *p, int first_row, int rows, Share groups, int f
     }
 }
 
+static void multiply_rows(const Product *p, int first_row, int rows, Share groups) {
+    switch (p->matrix->format) {
+    case FLOAT32: block(p, first_row, rows, groups, FLOAT32); break;
+    case BFLOAT16: block(p, first_row, rows, groups, BFLOAT16); break;
+    case FLOAT16: if (HAS_FLOAT16) block(p, first_row, rows, groups, FLOAT16); break;
+    case INT8: if (HAS_PAIRS) block(p, first_row, rows, groups, INT8);
+    }
+}
+
 /* Each thread computes its own columns of every row. The caller places the barrier. */
 static void multiply(const Thread *thread, Product p, int rows) {
-    Share groups = share(thread, p.matrix->outputs / (GROUP * PANEL));
     int most = TILE_ROWS * MAX(6, BLOCK_BYTES / (TILE_ROWS * 4 * p.matrix->inputs));
     for (int done = 0, count; done < rows; done += count) {
         count = rows - done < most * 3 / 2 ? rows - done : most;
-        switch (p.matrix->format) {
-        case FLOAT32: block(&p, done, count, groups, FLOAT32); break;
-        case BFLOAT16: block(&p, done, count, groups, BFLOAT16); break;
-        case FLOAT16: if (HAS_FLOAT16) block(&p, done, count, groups, FLOAT16);
-        }
+        multiply_rows(&p, done, count, share(thread, p.matrix->outputs / COLUMNS));
     }
 }

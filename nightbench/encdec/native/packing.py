@@ -9,6 +9,9 @@ from nightbench.encdec.engine import DecoderShape, Shape
 from nightbench.encdec.native import abi
 from nightbench.encdec.native.memory import Arena, round_up
 
+_PIECE = 512  # rows of a matrix converted at a time, to stay in the CPU's cache
+_ROUNDING = 1e-6
+
 
 class PackedHalf:
     """`model` points into memory that this object owns."""
@@ -42,6 +45,8 @@ class PackedHalf:
         if isinstance(shape, DecoderShape):
             head = weights.get("head.weight", weights["embedding.weight"])
             self.model.head = self._matrix(head, weights.get("head.bias"))
+            if geometry.has_pairs:
+                self.model.screen = self._screen(head, weights.get("head.bias"))
             self.model.output_scale = shape.output_scale
         del self._weights
 
@@ -122,6 +127,30 @@ class PackedHalf:
             sparse=sparse,
         )
 
+    def _screen(self, weight: Tensor, bias: Tensor | None) -> abi.Screen:
+        """The output matrix rounded to int8, with what screen.h needs to bound the error."""
+        (vocab, size), lanes = weight.shape, self._geometry.lanes
+        outputs = round_up(vocab, self._geometry.columns)
+        rounded = weight.new_zeros((outputs, round_up(size, 2)), dtype=torch.int8)
+        columns = weight.new_zeros((4, outputs))
+        for start in range(0, vocab, _PIECE):
+            piece = weight[start : start + _PIECE].double()
+            scale = (piece.abs().amax(1, keepdim=True) / 127).clamp(min=1e-30).float()
+            whole = (piece / scale).round()
+            error = (piece - whole * scale).norm(dim=1)
+            rows = slice(start, start + len(piece))
+            rounded[rows, :size] = whole
+            # |w| + |w - W| is at least |W|. Both bounds err upwards by more than float32 rounds.
+            columns[0, rows] = scale[:, 0]
+            columns[1, rows] = error * (1 + _ROUNDING)
+            columns[2, rows] = (piece.norm(dim=1) + error) * (1 + _ROUNDING)
+        if bias is not None:
+            columns[3, :vocab] = bias + bias.abs() * _ROUNDING
+        # In each 32-bit lane: two inputs, each with a byte for either vector of the panel.
+        panels = rounded.view(-1, 2, lanes, rounded.shape[1] // 2, 2).permute(0, 3, 2, 4, 1)
+        matrix = abi.Matrix(self._arena.keep(panels), None, panels.shape[1], outputs, abi.INT8)
+        return abi.Screen(matrix, *map(self._arena.keep, columns))
+
 
 def narrowest(weight: Tensor, *, float16: bool) -> tuple[Tensor, int]:
     """The matrix in 16 bits if that changes none of its values, and else as it is."""
@@ -130,7 +159,7 @@ def narrowest(weight: Tensor, *, float16: bool) -> tuple[Tensor, int]:
         # The first row settles most cases, at no cost.
         if torch.equal(weight[0].to(dtype).float(), weight[0]):
             narrow = weight.to(dtype)
-            pieces = zip(torch.split(narrow, 512), torch.split(weight, 512), strict=True)
+            pieces = zip(torch.split(narrow, _PIECE), torch.split(weight, _PIECE), strict=True)
             if all(torch.equal(ours.float(), theirs) for ours, theirs in pieces):
                 return narrow, form
     return weight, abi.FLOAT32

@@ -90,6 +90,7 @@ class NativeRunner:
         step.table, step.own_cache = _address(table), self._buffers["own_cache"].data_ptr()
         step.top_tokens, step.top_values = _address(best), _address(values)
         step.top, step.log_probs = top, wanted.log_probs
+        step.screened = not (wanted.log_probs or wanted.logits)
         self._library.decode(self._team, step)
         starts = range(0, count * top, top)
         return Scores(

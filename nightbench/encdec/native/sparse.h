@@ -8,7 +8,7 @@
 /* Lists where a row is not zero: first how many places, then each. */
 static void find_nonzero(int32_t *places, const float *values, int size) {
     int count = 0;
-    for (int start = 0; start < size; start += GROUP * PANEL / 2) {
+    for (int start = 0; start < size; start += GROUP * LANES) {
         uint64_t bits = 0;
         UNROLL for (int i = 0; i < GROUP; i++)
             bits |= (uint64_t)lane_bits(load(values + start + i * LANES) != 0.f) << i * LANES;
@@ -41,7 +41,7 @@ INLINE void sparse_strip(const Product *p, int r, const int32_t *places, int gro
 
 /* As `multiply`. `places` is scratch space, with a row for each row. */
 static void multiply_sparse(const Thread *thread, Product p, int rows, Rows places) {
-    Share own = share(thread, rows), groups = share(thread, p.matrix->outputs / (GROUP * PANEL));
+    Share own = share(thread, rows), groups = share(thread, p.matrix->outputs / COLUMNS);
     for (int r = own.first; r < own.end; r++)
         find_nonzero((int32_t *)row(places, r), row(p.in, r), p.matrix->inputs);
     barrier(thread);

@@ -90,6 +90,25 @@ INLINE vec load_float16(const void *from) {
 INLINE vec load_float16(const void *from) { return (void)from, splat(NAN); }
 #endif
 
+/* Multiplies pairs of int16 and adds each pair. It does twice the work of a float32 instruction;
+ * where it is missing, so is the use for it. */
+typedef int16_t pairs __attribute__((vector_size(4 * LANES)));
+#if defined __AVX2__ && LANES >= 8
+#define HAS_PAIRS 1
+INLINE uvec dot_pairs(pairs a, pairs b) {
+#if defined __AVX512BW__ && LANES == 16
+    return (uvec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#else
+    union { pairs whole; __m256i parts[LANES / 8]; } x = {a}, y = {b};
+    UNROLL for (int i = 0; i < LANES / 8; i++) x.parts[i] = _mm256_madd_epi16(x.parts[i], y.parts[i]);
+    return (uvec)x.whole;
+#endif
+}
+#else
+#define HAS_PAIRS 0
+INLINE uvec dot_pairs(pairs a, pairs b) { return (void)a, (void)b, (uvec){0}; }
+#endif
+
 /* e^x for x <= 0, to float32's precision: 2^n e^r, with |r| <= ln(2)/2 and a Taylor series.
  * It is 0 below -64, which keeps slow subnormal numbers out of later products. NaN stays NaN. */
 INLINE vec exp_negative(vec x) {
