@@ -1,7 +1,8 @@
 /* The encoder pass and the decoder step on a CPU, in float32, for any shape of T5 or BART.
  *
  * It mirrors layers.py and torch_runner.py, and abi.py mirrors its structures. All memory is the
- * caller's. Every thread runs every function here, on its own share of the work. */
+ * caller's. Every thread runs every function here, on its own share of the work, and each
+ * function ends at a barrier. */
 #include "attention.h"
 #include "matmul.h"
 #include "rank.h"
@@ -90,7 +91,6 @@ static Rows normalise(const Thread *thread, const Pass *pass, const Model *model
 
 static void project(const Thread *thread, const Pass *pass, const Matrix *matrix, Rows in, Rows out) {
     multiply(thread, (Product){matrix, in, out, IDENTITY, SET}, pass->count);
-    barrier(thread);
 }
 
 /* A block's input. */
@@ -104,7 +104,6 @@ static void leave(const Thread *thread, const Pass *pass, const Model *model, co
     Product product = {matrix, in, pass->hidden, IDENTITY, ADD};
     if (matrix->sparse) multiply_sparse(thread, product, pass->count, pass->places);
     else multiply(thread, product, pass->count);
-    barrier(thread);
     if (!model->pre_norm) normalise(thread, pass, model, norm, pass->hidden, 1);
 }
 
@@ -116,6 +115,7 @@ static void embed(const Thread *thread, const Pass *pass, const Model *model) {
         float *out = row(pass->hidden, r);
         for (size_t i = 0; i < size; i++)
             out[i] = model->embedding[token->id * size + i] * model->embedding_scale;
+        for (size_t i = size; i % COLUMNS; i++) out[i] = 0; /* products add to the padding too */
         if (model->pre_norm) continue;
         for (size_t i = 0; i < size; i++) out[i] += model->positions[token->position * size + i];
         normalise_row(out, out, size, &model->embedding_norm, 1);
@@ -143,15 +143,15 @@ static void remember(const Thread *thread, const Pass *pass, const Model *model,
 /* Head by head, so that beams, and the tokens of one input, find their shared keys still cached. */
 static void attention(const Thread *thread, const Pass *pass, const Model *model, LayerCache cache,
                       int cross) {
-    Share items = share(thread, (int64_t)model->heads * pass->count);
-    for (int item = items.first; item < items.end; item++) {
+    const int items = model->heads * pass->count;
+    FOR_EACH(item, thread, items) {
         const int head = item / pass->count, r = item % pass->count, column = head * model->head_size;
         const Token *token = &pass->tokens[r];
         Bias bias = {NULL, model->reach, token->position};
         if (!cross && model->position_bias)
             bias.table = model->position_bias + head * (2 * model->reach + 1);
         Keys keys = {head_cache(model, cache, head), span_of(pass, token, cross)}, next = {0};
-        if (pass->table && item + 1 < items.end) /* the encoder's keys are in the CPU's cache */
+        if (pass->table && item + 1 < items) /* the encoder's keys are in the CPU's cache */
             next = (Keys){head_cache(model, cache, (item + 1) / pass->count),
                           span_of(pass, &pass->tokens[(item + 1) % pass->count], cross)};
         attend(row(pass->attended, r) + column, row(pass->wide, r) + column, model->attention_scale,
@@ -186,20 +186,18 @@ static void by_language(const Thread *thread, const Pass *pass, Product product)
         part.in = from_row(product.in, first), part.out = from_row(product.out, first);
         multiply(thread, part, end - first);
     }
-    barrier(thread);
 }
 
 static void feed_forward(const Thread *thread, const Pass *pass, const Model *model,
                          const Layer *layer) {
     const int activation = model->activation;
     Rows in = enter(thread, pass, model, &layer->ffn_norm), wide = pass->wide;
-    if (layer->gate.panels) { /* a thread has the same columns in both, so no barrier between */
+    if (layer->gate.panels) {
         multiply(thread, (Product){&layer->gate, in, wide, activation, SET}, pass->count);
         multiply(thread, (Product){&layer->up, in, wide, IDENTITY, MULTIPLY}, pass->count);
     } else {
         multiply(thread, (Product){&layer->up, in, wide, activation, SET}, pass->count);
     }
-    barrier(thread);
     leave(thread, pass, model, &layer->ffn_norm, &layer->down, wide);
     if (!layer->adapters) return;
     in = normalise(thread, pass, model, &layer->adapter_norm, pass->normed, 1);
@@ -235,9 +233,9 @@ static void choose_tokens(const Thread *thread, const Pass *pass, const Model *m
     } else {
         project(thread, pass, &model->head, pass->hidden, pass->logits);
     }
-    for (ptrdiff_t r = rows.first; r < rows.end; r++) {
-        int32_t *tokens = pass->top_tokens + r * pass->top;
-        float *values = pass->top_values + r * pass->top;
+    FOR_EACH(r, thread, pass->count) {
+        int32_t *tokens = pass->top_tokens + (size_t)r * pass->top;
+        float *values = pass->top_values + (size_t)r * pass->top;
         if (screen)
             refine_row(screen, &head, row(pass->normed, r), r, model->vocab, pass->top, tokens, values);
         rank_row(row(pass->logits, r), model->vocab, pass->top, pass->log_probs, tokens, values);

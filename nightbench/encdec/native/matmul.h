@@ -7,7 +7,7 @@
 #include "team.h"
 
 #define PANEL (2 * LANES)
-#define GROUP 4     /* panels that a thread takes at a time; outputs are padded to whole groups */
+#define GROUP 4     /* the most panels in a tile; outputs are padded to whole groups */
 #define COLUMNS (GROUP * PANEL)
 #define TILE_ROWS 6 /* 6 rows of one panel fill 12 of 16 registers; of two panels, 24 of 32 */
 #if LANES == 16 || defined __aarch64__
@@ -73,6 +73,8 @@ INLINE void tile(const Product *p, int first_row, int rows, int panel, int panel
     const float *in = row(p->in, first_row);
     const ptrdiff_t stride = p->in.stride;
     vec sums[TILE_ROWS][GROUP][2] = {0}, flat[TILE_ROWS * GROUP * 2];
+    UNROLL for (int r = 0; r < rows; r++)
+        __builtin_prefetch(row(p->out, first_row + r) + panel * PANEL, 1);
     _Pragma("GCC unroll 2") for (size_t k = 0; k < inputs; k++, weights += step, ahead += pace)
         UNROLL for (int j = 0; j < panels; j++) {
             vec low, high;
@@ -92,42 +94,44 @@ INLINE void tile(const Product *p, int first_row, int rows, int panel, int panel
 /* Few rows take more panels at once, to have enough independent sums. */
 INLINE int panels_for(int rows) { return rows == 1 ? GROUP : TILE_PANELS * (rows <= 3 ? 2 : 1); }
 
-INLINE void block(const Product *p, int first_row, int rows, Share groups, int format) {
-    const size_t step = step_bytes(format), inputs = p->matrix->inputs, panel_bytes = inputs * step;
-    const int tiles = (rows + TILE_ROWS - 1) / TILE_ROWS, panels = panels_for(rows);
-    const size_t pace = (step + tiles - 1) / tiles; /* the tiles share the fetching of the next panel */
-    for (int panel = groups.first * GROUP; panel < groups.end * GROUP; panel += panels) {
-        const char *ahead = p->matrix->panels + (panel + panels) * panel_bytes;
-        for (int t = 0, done = 0; t < tiles; t++, ahead += pace * inputs) {
-            int count = (rows - done) / (tiles - t); /* even tiles: 7 rows are 3 + 4, not 6 + 1 */
+/* `panels_for(rows)` panels, for rows that fit the CPU's cache. */
+INLINE void block(const Product *p, int first_row, int rows, int panel, int format) {
+    const size_t step = step_bytes(format), inputs = p->matrix->inputs;
+    const int tiles = (rows + TILE_ROWS - 1) / TILE_ROWS;
+    const size_t pace = (step + tiles - 1) / tiles; /* the tiles share fetching the next panel */
+    const char *ahead = p->matrix->panels + (panel + panels_for(rows)) * inputs * step;
+    for (int t = 0, done = 0; t < tiles; t++, ahead += pace * inputs) {
+        int count = (rows - done) / (tiles - t); /* even tiles: 7 rows are 3 + 4, not 6 + 1 */
 #define TILE(ROWS, PANELS) tile(p, first_row + done, ROWS, panel, PANELS, format, ahead, pace)
-            switch (count) {
-            case 1: TILE(1, panels_for(1)); break;
-            case 2: TILE(2, panels_for(2)); break;
-            case 3: if (tiles == 1) TILE(3, panels_for(3)); else TILE(3, TILE_PANELS); break;
-            case 4: TILE(4, TILE_PANELS); break;
-            case 5: TILE(5, TILE_PANELS); break;
-            default: TILE(6, TILE_PANELS);
-            }
-            done += count;
+        switch (count) {
+        case 1: TILE(1, panels_for(1)); break;
+        case 2: TILE(2, panels_for(2)); break;
+        case 3: if (tiles == 1) TILE(3, panels_for(3)); else TILE(3, TILE_PANELS); break;
+        case 4: TILE(4, TILE_PANELS); break;
+        case 5: TILE(5, TILE_PANELS); break;
+        default: TILE(6, TILE_PANELS);
         }
+        done += count;
     }
 }
 
-static void multiply_rows(const Product *p, int first_row, int rows, Share groups) {
+static void multiply_block(const Product *p, int first_row, int rows, int panel) {
     switch (p->matrix->format) {
-    case FLOAT32: block(p, first_row, rows, groups, FLOAT32); break;
-    case BFLOAT16: block(p, first_row, rows, groups, BFLOAT16); break;
-    case FLOAT16: if (HAS_FLOAT16) block(p, first_row, rows, groups, FLOAT16); break;
-    case INT8: if (HAS_PAIRS) block(p, first_row, rows, groups, INT8);
+    case FLOAT32: block(p, first_row, rows, panel, FLOAT32); break;
+    case BFLOAT16: block(p, first_row, rows, panel, BFLOAT16); break;
+    case FLOAT16: if (HAS_FLOAT16) block(p, first_row, rows, panel, FLOAT16); break;
+    case INT8: if (HAS_PAIRS) block(p, first_row, rows, panel, INT8);
     }
 }
 
-/* Each thread computes its own columns of every row. The caller places the barrier. */
 static void multiply(const Thread *thread, Product p, int rows) {
-    int most = TILE_ROWS * MAX(6, BLOCK_BYTES / (TILE_ROWS * 4 * p.matrix->inputs));
-    for (int done = 0, count; done < rows; done += count) {
-        count = rows - done < most * 3 / 2 ? rows - done : most;
-        multiply_rows(&p, done, count, share(thread, p.matrix->outputs / COLUMNS));
+    const int fitting = MAX(6 * TILE_ROWS, BLOCK_BYTES / (4 * p.matrix->inputs));
+    const int blocks = MAX(1, (rows + fitting / 2) / fitting), panels = panels_for(rows);
+    const int across = p.matrix->outputs / (panels * PANEL);
+    FOR_EACH(item, thread, blocks * across) {
+        const int64_t index = item / across;
+        const int first = rows * index / blocks, end = rows * (index + 1) / blocks;
+        multiply_block(&p, first, end - first, item % across * panels);
     }
+    barrier(thread);
 }

@@ -59,7 +59,10 @@ class NativeRunner:
         self._pass.cross_cache = self._buffers["cross_cache"].data_ptr()
 
     def encode(self, sources: Sequence[Source]) -> Tensor:
-        outputs = []
+        # The kernel works in the output itself. A copy would wake torch's threads, which then spin.
+        total, done = sum(len(source.tokens) for source in sources), 0
+        stride = self._stride(self._hidden_size)
+        output = torch.empty((total, stride), dtype=torch.float32, device="cpu")
         for group in _groups(sources):
             tokens, count = array("i"), 0
             for ids, cross_start, language in group:
@@ -69,9 +72,10 @@ class NativeRunner:
                 count += length
             self._prepare(tokens, count, max(len(source.tokens) for source in group))
             self._pass.table, self._pass.own_cache = None, self._buffers["keys"].data_ptr()
+            self._pass.hidden = abi.Rows(output[done].data_ptr(), stride)
             self._library.encode(self._team, self._pass)
-            outputs.append(self._buffers["hidden"][:count, : self._hidden_size].clone())
-        return torch.cat(outputs)
+            done += count
+        return output[:, : self._hidden_size]
 
     def decode(self, rows: Sequence[Row], wanted: Wanted) -> Scores:
         tokens, table = array("i"), array("i")
@@ -85,6 +89,8 @@ class NativeRunner:
             longest = max(longest, length, cross_length)
         count, top, step = len(rows), min(wanted.top, self._vocab), self._pass
         self._prepare(tokens, count, longest)
+        hidden = self._buffers["hidden"]
+        step.hidden = abi.Rows(hidden.data_ptr(), hidden.stride(0))
         logits = self._rows("logits", count, self._vocab)
         best, values = array("i", bytes(4 * count * top)), array("f", bytes(4 * count * top))
         step.table, step.own_cache = _address(table), self._buffers["own_cache"].data_ptr()
@@ -116,10 +122,13 @@ class NativeRunner:
         """The scratch matrix of this name, grown if it is smaller than asked for."""
         buffer = self._buffers.get(name)
         if buffer is None or buffer.shape[0] < rows or buffer.shape[1] - _SKEW < columns:
-            rows, stride = round_up(rows, 64), round_up(columns, self._geometry.columns) + _SKEW
+            rows, stride = round_up(rows, 64), self._stride(columns)
             self._buffers[name] = buffer = reserve(rows * stride).view(rows, stride)
             setattr(self._pass, name, abi.Rows(buffer.data_ptr(), stride))
         return buffer
+
+    def _stride(self, columns: int) -> int:
+        return round_up(columns, self._geometry.columns) + _SKEW
 
     def _cache(self, half: PackedHalf, slots: int, layers: int) -> Tensor:
         return reserve(round_up(slots, self._geometry.page_slots) * layers * 2 * half.inner)

@@ -47,7 +47,7 @@ static void refine_row(const Screen *screen, const Product *head, const float *r
     rank_row(logits, vocab, top, 0, tokens, values);
     float least = isnan(values[0]) ? -INFINITY : INFINITY; /* `top` logits are known to reach it */
     for (int i = 0; i < top; i++) {
-        multiply_rows(head, r, 1, (Share){tokens[i] / COLUMNS, tokens[i] / COLUMNS + 1});
+        multiply_block(head, r, 1, tokens[i] / COLUMNS * GROUP);
         least = MIN(least, logits[tokens[i]]);
     }
     for (int group = 0; group * COLUMNS < vocab; group++) {
@@ -56,6 +56,6 @@ static void refine_row(const Screen *screen, const Product *head, const float *r
             below &= load(logits + group * COLUMNS + i) < least;
         int needed = lane_bits(~below) != 0;
         for (int i = 0; needed && i < top; i++) needed = tokens[i] / COLUMNS != group;
-        if (needed) multiply_rows(head, r, 1, (Share){group, group + 1});
+        if (needed) multiply_block(head, r, 1, group * GROUP);
     }
 }

@@ -5,6 +5,8 @@
 #pragma once
 #include "matmul.h"
 
+#define BATCH 8 /* rows that a thread takes at a time */
+
 /* Lists where a row is not zero: first how many places, then each. */
 static void find_nonzero(int32_t *places, const float *values, int size) {
     int count = 0;
@@ -41,18 +43,22 @@ INLINE void sparse_strip(const Product *p, int r, const int32_t *places, int gro
 
 /* As `multiply`. `places` is scratch space, with a row for each row. */
 static void multiply_sparse(const Thread *thread, Product p, int rows, Rows places) {
-    Share own = share(thread, rows), groups = share(thread, p.matrix->outputs / COLUMNS);
+    const int groups = p.matrix->outputs / COLUMNS, batches = (rows + BATCH - 1) / BATCH;
+    Share own = share(thread, rows);
     for (int r = own.first; r < own.end; r++)
         find_nonzero((int32_t *)row(places, r), row(p.in, r), p.matrix->inputs);
     barrier(thread);
-    for (int group = groups.first; group < groups.end; group++)
-        for (int r = 0; r < rows; r++) {
+    FOR_EACH(item, thread, groups * batches) {
+        const int group = item / batches, first = item % batches * BATCH;
+        const int last = group + 1 == groups;
+        for (int r = first; r < MIN(first + BATCH, rows); r++) {
             const int32_t *list = (const int32_t *)row(places, r);
-            const int last = group + 1 == groups.end;
             switch (p.matrix->format) {
             case FLOAT32: sparse_strip(&p, r, list, group, last, FLOAT32); break;
             case BFLOAT16: sparse_strip(&p, r, list, group, last, BFLOAT16); break;
             case FLOAT16: if (HAS_FLOAT16) sparse_strip(&p, r, list, group, last, FLOAT16);
             }
         }
+    }
+    barrier(thread);
 }

@@ -13,7 +13,12 @@
 #define SPIN_NANOSECONDS 200000 /* outlasts the scheduler's work between two steps */
 
 typedef struct Team Team;
-typedef struct { Team *team; int index, count; pthread_t handle; } Thread;
+typedef struct {
+    _Alignas(2 * CACHE_LINE) Team *team;
+    int index, count;
+    pthread_t handle;
+    _Alignas(2 * CACHE_LINE) atomic_int taken; /* items of its share, since the last barrier */
+} Thread;
 typedef void Task(const Thread *, const void *);
 
 struct Team {
@@ -37,6 +42,8 @@ static void barrier(const Thread *thread) {
     int round = team->round;
     if (++team->arrived == thread->count) {
         team->arrived = 0;
+        for (int i = 0; i < thread->count; i++)
+            atomic_store_explicit(&team->threads[i].taken, 0, memory_order_relaxed);
         team->round++;
         if (team->sleepers) {
             pthread_mutex_lock(&team->lock);
@@ -66,6 +73,22 @@ INLINE Share share(const Thread *thread, int64_t count) {
                    count * (thread->index + 1) / thread->count};
 }
 
+/* Visits `count` items between all threads: each does its share in order, then helps the next
+ * thread with what is left, since cores are seldom equally fast. Once between two barriers. */
+#define FOR_EACH(item, thread, count) \
+    for (int helping_ = 0, item; (item = take(thread, count, &helping_)) >= 0;)
+
+INLINE int take(const Thread *thread, int count, int *helping) {
+    for (; *helping < MIN(2, thread->count); ++*helping) {
+        Thread *owner = &thread->team->threads[thread->index + *helping < thread->count
+                                                   ? thread->index + *helping : 0];
+        Share items = share(owner, count);
+        int item = items.first + atomic_fetch_add_explicit(&owner->taken, 1, memory_order_relaxed);
+        if (item < items.end) return item;
+    }
+    return -1;
+}
+
 static void *serve(void *argument) {
     Thread *thread = argument;
     Team *team = thread->team;
@@ -88,14 +111,16 @@ static void run(Team *team, Task *task, const void *argument) {
 
 /* The caller is the first of the `count` threads. */
 Team *team_start(int count) {
-    Team *team = calloc(1, sizeof(Team) + count * sizeof(Thread));
+    const size_t size = sizeof(Team) + count * sizeof(Thread);
+    Team *team = aligned_alloc(_Alignof(Team), size);
     if (!team) return NULL;
+    memset(team, 0, size);
     pthread_mutex_init(&team->lock, NULL);
     pthread_cond_init(&team->wake, NULL);
     pthread_mutex_lock(&team->lock);
     for (; team->count < count; team->count++) {
         Thread *thread = &team->threads[team->count];
-        *thread = (Thread){.team = team, .index = team->count};
+        thread->team = team, thread->index = team->count;
         if (thread->index && pthread_create(&thread->handle, NULL, serve, thread)) break;
     }
     for (int i = 0; i < team->count; i++) team->threads[i].count = team->count;
