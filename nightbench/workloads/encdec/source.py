@@ -5,7 +5,6 @@ from pathlib import Path
 from nightbench.encdec import builder, identity
 from nightbench.encdec.checkpoint import Checkpoint
 from nightbench.encdec.engine import DecoderConfig
-from nightbench.encdec.families import identify
 from nightbench.suites.encdec.jobs import Backend, Model
 from nightbench.workloads.encdec.description import Description
 
@@ -15,7 +14,7 @@ class Source:
         options = options or identity.BuildOptions(adapters=model.adapters)
         revision = identity.model_revision(model.source, model.revision)
         self._checkpoint = Checkpoint(model.source, revision)
-        self.configs = builder._configs(self._checkpoint, identify(self._checkpoint), options)
+        self.configs = builder.describe(self._checkpoint, options)
 
     @property
     def folder(self) -> Path:
