@@ -57,7 +57,7 @@ class Pass(Structure):
     _fields_ = _fields(
         (POINTER(Model), "encoder decoder"),
         (c_void_p, "tokens table own_cache cross_cache"),
-        (Rows, "hidden normed wide attended places logits scores"),
+        (Rows, "hidden normed wide attended lists logits scores"),
         (c_void_p, "top_tokens top_values"),
         (c_int, "count top log_probs screened"),
     )

@@ -37,7 +37,7 @@ typedef struct {
     const Token *tokens;
     const int32_t *table;
     float *own_cache, *cross_cache;
-    Rows hidden, normed, wide, attended, places, logits, scores; /* `scores` has a row for each thread */
+    Rows hidden, normed, wide, attended, lists, logits, scores; /* `scores` has a row for each thread */
     int32_t *top_tokens;
     float *top_values;
     int count, top, log_probs, screened; /* `screened`: only the best logits are wanted */
@@ -102,7 +102,7 @@ static Rows enter(const Thread *thread, const Pass *pass, const Model *model, co
 static void leave(const Thread *thread, const Pass *pass, const Model *model, const Norm *norm,
                   const Matrix *matrix, Rows in) {
     Product product = {matrix, in, pass->hidden, IDENTITY, ADD};
-    if (matrix->sparse) multiply_sparse(thread, product, pass->count, pass->places);
+    if (matrix->sparse) multiply_sparse(thread, product, pass->count, pass->lists);
     else multiply(thread, product, pass->count);
     if (!model->pre_norm) normalise(thread, pass, model, norm, pass->hidden, 1);
 }

@@ -86,13 +86,24 @@ INLINE void tile(const Product *p, int first_row, int rows, int panel, int panel
                 sums[r][j][1] = accumulate(sums[r][j][1], in + r * stride + k, high, format);
             }
         }
+    if (!p->matrix->bias && p->combine == SET && p->activation <= RELU) {
+        const Rows out = {row(p->out, first_row) + panel * PANEL, p->out.stride};
+        const int relu = p->activation == RELU;
+        UNROLL for (int r = 0; r < rows; r++)
+            UNROLL for (int j = 0; j < 2 * panels; j++) {
+                const vec sum = sums[r][j / 2][j % 2];
+                store(row(out, r) + j * LANES, relu ? activate(sum, RELU) : sum);
+            }
+        return;
+    }
     UNROLL for (int r = 0; r < rows; r++)
-        UNROLL for (int j = 0; j < 2 * panels; j++) flat[r * 2 * panels + j] = sums[r][j / 2][j % 2];
+        UNROLL for (int j = 0; j < 2 * panels; j++)
+            flat[r * 2 * panels + j] = sums[r][j / 2][j % 2];
     emit(p, flat, first_row, rows, panel, panels);
 }
 
 /* Few rows take more panels at once, to have enough independent sums. */
-INLINE int panels_for(int rows) { return rows == 1 ? GROUP : TILE_PANELS * (rows <= 3 ? 2 : 1); }
+INLINE int panels_for(int rows) { return rows == 1 ? GROUP : TILE_PANELS * (rows == 2 ? 2 : 1); }
 
 /* `panels_for(rows)` panels, for rows that fit the CPU's cache. */
 INLINE void block(const Product *p, int first_row, int rows, int panel, int format) {
@@ -106,7 +117,7 @@ INLINE void block(const Product *p, int first_row, int rows, int panel, int form
         switch (count) {
         case 1: TILE(1, panels_for(1)); break;
         case 2: TILE(2, panels_for(2)); break;
-        case 3: if (tiles == 1) TILE(3, panels_for(3)); else TILE(3, TILE_PANELS); break;
+        case 3: TILE(3, TILE_PANELS); break;
         case 4: TILE(4, TILE_PANELS); break;
         case 5: TILE(5, TILE_PANELS); break;
         default: TILE(6, TILE_PANELS);

@@ -113,8 +113,9 @@ class NativeRunner:
             halves = self._halves.values()
             self._rows("hidden", rows, self._hidden_size)
             self._rows("normed", rows, self._hidden_size)
-            for name in ("wide", "places"):
-                self._rows(name, rows, max(half.widest for half in halves))
+            widest = max(half.widest for half in halves)
+            self._rows("wide", rows, widest)
+            self._rows("lists", rows, 2 * (widest + 1))
             self._rows("attended", rows, max(half.inner for half in halves))
             self._buffers["keys"] = self._cache(self._halves["encoder"], rows, 1)
 
