@@ -4,8 +4,7 @@
 
 Runs the real nightly flow on four CPU benchmarks: 5 nights to begin the history, 30 nights with
 nothing changed, and then one night on which each does its work twice. Exits 1 if an unchanged
-case is confirmed as a regression, or if a doubled one is not. A shared host can itself halve the
-speed of a case, so that is asked only of those with less than 25% noise; there must be one.
+case is confirmed as a regression, or if a doubled one is not.
 """
 
 import argparse
@@ -26,7 +25,6 @@ from nightbench.report.terminal import table
 from nightbench.server import embedded_server
 from nightbench.verdict.replay import WARM_UP
 
-MOST_NOISE = 0.25
 WORK = {
     "sha256": "hashlib.sha256(data * 8).digest()",
     "compress": "zlib.compress(data[:400_000])",
@@ -96,10 +94,10 @@ def main():
             )
         )
         false_alarms += states["regressed"]
-        caught += [last.state == "regressed"] if last.noise < MOST_NOISE else []
+        caught.append(last.state == "regressed")
     print(f"{nights} unchanged nights, then one with the work doubled")
     print(table(("Case", "Noise", "Measured again", "Suspect", "Regressed", "Doubled"), rows))
-    return 0 if caught and all(caught) and not false_alarms else 1
+    return 0 if all(caught) and not false_alarms else 1
 
 
 if __name__ == "__main__":

@@ -24,6 +24,10 @@ _MARKS = (
 _ODD_SPACE = re.compile("[\u00a0\u2007\u2009\u202f]")
 _INVISIBLE = re.compile("[\ufeff\u200b]")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])")
+# What a terminal would obey, XML cannot hold, or would reverse the text around it.
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _DATE_TIME = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
 _CI_TIMESTAMP = re.compile(rf"^(?:\[(?:{_DATE_TIME}|{_CLOCK})\]|{_DATE_TIME})(?: |\t|$)", re.M)
@@ -84,7 +88,7 @@ def decode_output(data: bytes) -> str:
 
 def printable(text: str) -> str:
     """Names and log text must not move the cursor or colour the screen."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+    return _CONTROL.sub("\ufffd", text)
 
 
 def parse_number(text: str) -> float:

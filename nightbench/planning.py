@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from nightbench.devices.host import Host
 from nightbench.errors import InputError
 from nightbench.inputs import suggest
 from nightbench.records import Device
+from nightbench.records.history import matches_case
 from nightbench.suites import NAMES, load_suite
 from nightbench.suites.base import PlanContext, PlannedCase
 
@@ -38,14 +38,7 @@ class Plan:
         return replace(self, cases=cases, required_suites=required)
 
     def matching(self, glob: str) -> "Plan":
-        cases = [
-            case
-            for case in self.cases
-            if any(
-                text == glob or fnmatchcase(text, glob)
-                for text in (case.id, case.id.partition("/")[2], case.name)
-            )
-        ]
+        cases = [case for case in self.cases if matches_case(glob, case.id, case.name)]
         if not cases:
             raise InputError(
                 f"{self.path}: no case's id or name matches {glob!r}; `nightbench plan` lists them"

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from nightbench.inputs import printable
 from nightbench.records import Case, Run
 from nightbench.records.decision import Decision
 from nightbench.records.history import History, facts_of, lane_of
@@ -85,7 +86,7 @@ def render(
 
 
 def _printable(value: Any) -> Any:
-    return wording.printable(value) if type(value) is str else value
+    return printable(value) if type(value) is str else value
 
 
 def _shares(found: Digest) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+from nightbench.inputs import printable
 from nightbench.records import Case, Run
 from nightbench.report import wording
 from nightbench.report.digest import BROKEN, Item, digest, event_line, history_line
@@ -15,7 +16,7 @@ def render(run: Run, read_log: LogReader = no_logs) -> str:
     items: dict[str, list[Item]] = {}
     for item in found.items:
         items.setdefault(item.case.id, []).append(item)
-    root = Element("testsuites", name=wording.printable(f"nightbench {run.config}"))
+    root = Element("testsuites", name=printable(f"nightbench {run.config}"))
     # The run is a test too, since it can fail with no failed case: when nothing ran, for one.
     overall = _child(
         _suite(root, "nightbench", run), "testcase", classname="nightbench", name="run"
@@ -40,9 +41,9 @@ def render(run: Run, read_log: LogReader = no_logs) -> str:
 
 
 def _child(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
-    clean = {name: wording.printable(value) for name, value in attributes.items()}
+    clean = {name: printable(value) for name, value in attributes.items()}
     element = ElementTree.SubElement(parent, tag, clean)
-    element.text = wording.printable(text) or None
+    element.text = printable(text) or None
     return element
 
 

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 
+from nightbench.inputs import printable
 from nightbench.records import Run
 from nightbench.report import wording
 from nightbench.report.digest import Digest, Group, Item, digest, event_line, history_line
@@ -34,7 +35,7 @@ def text(value: str) -> str:
 def _fenced(value: str, language: str) -> str:
     longest = max(map(len, re.findall("`+", value)), default=0)
     fence = "`" * max(3, longest + 1)
-    return f"{fence}{language}\n{wording.printable(value)}\n{fence}\n\n"
+    return f"{fence}{language}\n{printable(value)}\n{fence}\n\n"
 
 
 def row(cells: Iterable[str]) -> str:

@@ -50,7 +50,7 @@ def summary(run: Run) -> str:
 
 def _line(text: str) -> str:
     """A name with a newline in it must not pass for a line of the report."""
-    return wording.printable(text.replace("\n", " "))
+    return printable(text.replace("\n", " "))
 
 
 def _item(item: Item, run: Run, folder: Path | None, *, dated: bool = True) -> Iterator[str]:

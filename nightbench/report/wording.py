@@ -4,20 +4,13 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from nightbench.inputs import printable
 from nightbench.records import Measurement, Verdict
 from nightbench.records.history import is_time, result_of, value_of
 from nightbench.records.verdict import Difference, Event, Mute, NightRef
 from nightbench.verdict.replay import WARM_UP
 
-# What a terminal would obey, XML cannot hold, or would reverse the text around it.
-_CONTROL = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 _DIFFERENCES_SHOWN = 8
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text)
 
 
 def one_line(text: str) -> str:

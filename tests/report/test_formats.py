@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from nightbench.inputs import printable
 from nightbench.report import junit, markdown, spreadsheet, terminal, wording
 from nightbench.report.digest import digest
 from nightbench.report.logs import tail
@@ -84,9 +85,7 @@ def test_hostile_text_stays_text_in_markdown():
     assert "html_block" not in {token.type for token in tokens}
     assert sum(token.tag == "h1" for token in tokens) == 2  # open and close
     assert wording.one_line(TEXT) in [child.content for child in inline]
-    assert any(
-        wording.printable(TEXT) in token.content for token in tokens if token.type == "fence"
-    )
+    assert any(printable(TEXT) in token.content for token in tokens if token.type == "fence")
 
 
 @given(st.text("\\`*_[]()<>&|~!#$@:;.w a1\n") | st.text())
@@ -107,7 +106,7 @@ def test_markdown_stays_within_what_github_shows():
 def test_hostile_text_stays_text_in_xml():
     root = ElementTree.fromstring(junit.render(hostile_run(), lambda _: TEXT).encode())
     assert not {"script", "img"} & {element.tag for element in root.iter()}
-    assert root.find(".//error").get("message") == wording.printable(TEXT)
+    assert root.find(".//error").get("message") == printable(TEXT)
     assert root.get("tests") == "4"
 
 

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from nightbench.report import html, wording
+from nightbench.inputs import printable
+from nightbench.report import html
 from nightbench.store.history import load_history
 from nightbench.store.runs import Runs
 from tests.report.example import example, page
@@ -130,6 +131,6 @@ def test_hostile_text_stays_text(show):
     tab = show(html.render(run, history, (), lambda _: TEXT, beside_logs=True))
     assert tab.evaluate("window.hit") is None
     assert (tab.locator("script").count(), tab.locator("img, [onerror]").count()) == (1, 0)
-    assert tab.locator("#problems pre").first.text_content() == wording.printable(TEXT)
-    assert shown(tab)[0] == f"{wording.printable(TEXT)}/0"
+    assert tab.locator("#problems pre").first.text_content() == printable(TEXT)
+    assert shown(tab)[0] == f"{printable(TEXT)}/0"
     assert set(tab.evaluate("[...document.links].map((link) => link.protocol)")) == {"file:"}

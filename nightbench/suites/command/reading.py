@@ -4,6 +4,7 @@ import re
 
 from nightbench.inputs import parse_number
 from nightbench.records import Check, Measurement, Outcome
+from nightbench.records.history import is_time
 from nightbench.suites.command.settings import CommandCase, Metric
 from nightbench.suites.output import Output
 
@@ -46,7 +47,7 @@ def _samples(metric: Metric, text: str) -> tuple[list[float], str | None]:
             samples.append(parse_number(found[1] or ""))
         except ValueError as error:
             return [], f"{metric.name}: {error}"
-        if samples[-1] < 0 and metric.unit in ("s", "ms", "us", "µs", "ns"):
+        if samples[-1] < 0 and is_time(metric.unit):
             return [], f"{metric.name}: a time cannot be negative, but it is {found[1]}"
     return (
         samples,

@@ -1,9 +1,10 @@
 """Prompt files: one prompt a line."""
 
 from pathlib import Path
+from unicodedata import category
 
 from nightbench.errors import InputError
-from nightbench.inputs import printable, read_text
+from nightbench.inputs import read_text
 
 PROMPT_LIMIT = 10_000
 
@@ -13,7 +14,7 @@ def read_prompts(path: Path, count: int | None = None) -> dict[int, str]:
     lines = enumerate(read_text(path).split("\n"), 1)
     prompts = {number: text for number, line in lines if (text := line.strip())}
     for number, text in prompts.items():
-        if printable(text) != text:
+        if any(category(character) == "Cc" for character in text.replace("\t", " ")):
             raise InputError(
                 f"{path}, line {number}: holds a control character; is it a text file?"
             )
