@@ -176,17 +176,13 @@ def test_values_of_zero_and_below_are_judged_too():
     assert states([-100] * 30, [-100, -80, -80]) == ["same", "suspect", "regressed"]
 
 
-# Three slow nights in a row are not rare there, and a month of history may not have shown that.
-WEAK_SPOT = pytest.mark.xfail(strict=True, reason="a series with two levels misses the target")
-
-
 @pytest.mark.parametrize(
     ("draw", "most"),
     [
         (lambda r: r.gauss(0, 0.02), 2),
         (lambda r: r.gauss(0, 0.005) + (r.random() < 0.05) * r.expovariate(5), 3),
-        pytest.param(lambda r: r.gauss(0, 0.005) + (r.random() < 0.25) * 0.1, 3, marks=WEAK_SPOT),
-        pytest.param(lambda r: r.gauss(0, 0.005) + (r.random() < 0.4) * 0.1, 3, marks=WEAK_SPOT),
+        (lambda r: r.gauss(0, 0.005) + (r.random() < 0.25) * 0.1, 3),
+        (lambda r: r.gauss(0, 0.005) + (r.random() < 0.4) * 0.1, 3),
     ],
     ids=["normal", "spikes", "two modes", "two modes of nearly equal weight"],
 )
