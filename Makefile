@@ -16,7 +16,7 @@ up: .venv/installed
 	$(BIN)/nightbench up
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile --durations 10
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 10
 
 quick: .venv/installed
 	$(BIN)/pytest -n 2 -m "not slow" -q

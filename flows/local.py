@@ -31,18 +31,20 @@ def run_here(plan: Plan, order: Order, listener: Listener) -> Ending:
         endings.append(conduct(lambda: plan, ordered, [listener]))
         return endings[0].state
 
+    reachable = True
     try:
         state = from_command_line(plan.config.name, return_state=True)
         if not endings:
             state.result()
     except HTTPError as error:
+        reachable = False
         if not endings:
             raise NightbenchError(f"the Prefect server was lost: {error}") from None
-        run = endings[0].run
         lost = f"the Prefect server was lost, so it does not know how this run ended: {error}"
-        return replace(endings[0], run=run.replace(warnings=[*run.warnings, lost]))
+        run = endings[0].run.replace(warnings=[*endings[0].run.warnings, lost])
+        return replace(endings[0], run=run, server_lost=True)
     finally:
-        # Prefect would do this at exit, by when a server of our own has gone.
-        APILogWorker.drain_all(_FLUSH_SECONDS)
-        EventsWorker.drain_all(_FLUSH_SECONDS)
+        if reachable:  # Prefect would do this at exit, by when a server of our own has gone
+            APILogWorker.drain_all(_FLUSH_SECONDS)
+            EventsWorker.drain_all(_FLUSH_SECONDS)
     return endings[0]

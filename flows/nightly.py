@@ -36,6 +36,7 @@ class Ending:
     run: Run
     page: Path
     upload_error: str | None = None
+    server_lost: bool = False
 
     @property
     def state(self) -> State[Any]:

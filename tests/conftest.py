@@ -33,6 +33,11 @@ def pytest_configure():
     )
 
 
+def pytest_collection_modifyitems(items):
+    """The fleet's tests mostly wait, so they start first, and the others run meanwhile."""
+    items.sort(key=lambda item: "fleet/test_team" not in item.nodeid)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("host")

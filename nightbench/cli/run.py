@@ -75,9 +75,14 @@ def run(
     if ending.upload_error:
         say(f"error: {ending.upload_error}")
         say(f"The run is safe on this host. Upload it later: nightbench sync --store {url}")
-    if ending.run.status != "passed":
-        raise typer.Exit(1)
-    raise typer.Exit(StoreError.exit_code if ending.upload_error else 0)
+    code = (
+        1 if ending.run.status != "passed" else StoreError.exit_code if ending.upload_error else 0
+    )
+    if ending.server_lost:
+        # At exit, Prefect would try for seconds to deliver each event that it still holds.
+        sys.stdout.flush()
+        os._exit(code)
+    raise typer.Exit(code)
 
 
 def _plan_again(

@@ -1,5 +1,6 @@
 """Decisions live in the store, one file each, so that every host sees them and none races."""
 
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from pydantic import ValidationError
@@ -22,28 +23,33 @@ def save_decision(runs: Runs, decision: Decision) -> None:
 
 def load_decisions(runs: Runs) -> list[Decision]:
     """Oldest first. Copies are kept here, or an outage would undo every acceptance."""
+    folder = cache_folder(runs) / _FOLDER
+    files = {path.name: path.read_bytes() for path in folder.glob("*.json")}
     try:
-        _mirror(runs)
+        _mirror(runs, files)
     except StoreError as error:
         runs.warnings.append(f"{error}; decisions are as this host last saw them")
     decisions = []
-    for path in (cache_folder(runs) / _FOLDER).glob("*.json"):
+    for name, data in files.items():
         try:
-            decisions.append(Decision.model_validate_json(path.read_bytes()))
+            decisions.append(Decision.model_validate_json(data))
         except ValidationError:
-            path.unlink(missing_ok=True)  # so that it is fetched again once it is mended
+            (folder / name).unlink(missing_ok=True)  # so that it is fetched again once it is mended
             runs.warnings.append(
-                f"the decision {path.name} is corrupt or too new to read; it is passed over"
+                f"the decision {name} is corrupt or too new to read; it is passed over"
             )
     return sorted(decisions, key=lambda decision: decision.when)
 
 
-def _mirror(runs: Runs) -> None:
+def _mirror(runs: Runs, files: dict[str, bytes]) -> None:
+    """Bring `files`, and the copies on disk, in line with the store."""
     folder = cache_folder(runs) / _FOLDER
-    copies = {path.name for path in folder.glob("*.json")}
     keys = {PurePosixPath(key).name: key for key in runs.objects.keys(_FOLDER)}
-    for name in keys.keys() - copies:
+    for name in keys.keys() - files.keys():
         if name.endswith(".json") and (data := runs.objects.get(keys[name])) is not None:
-            write_atomically(folder / name, data)
-    for name in copies - keys.keys():
+            files[name] = data
+            with suppress(OSError):  # on a full disk, it is fetched again next time
+                write_atomically(folder / name, data)
+    for name in files.keys() - keys.keys():
+        del files[name]
         (folder / name).unlink(missing_ok=True)

@@ -66,6 +66,7 @@ class _Cache:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
         self._folder = cache_folder(runs)
+        self._unsaved: dict[str, bytes] = {}  # on a full disk, the history must still be readable
 
     def refresh(self) -> list[str]:
         """Fetch what is new, and return the ids of all runs, oldest first."""
@@ -85,7 +86,9 @@ class _Cache:
             for run_id in local - cached:
                 self._fetch(run_id)
             ids |= cached
-        return sorted(run_id for run_id in ids if self._path(run_id).exists())
+        return sorted(
+            run_id for run_id in ids if run_id in self._unsaved or self._path(run_id).exists()
+        )
 
     def summary(self, run_id: str) -> Any:
         """Nothing for a run that does not join the history."""
@@ -100,7 +103,8 @@ class _Cache:
 
     def _line(self, run_id: str, index: int) -> Any:
         try:
-            return json.loads(gzip.decompress(self._path(run_id).read_bytes()).split(b"\n")[index])
+            packed = self._unsaved.get(run_id) or self._path(run_id).read_bytes()
+            return json.loads(gzip.decompress(packed).split(b"\n")[index])
         except _DAMAGED:
             self._path(run_id).unlink(missing_ok=True)
         try:
@@ -121,7 +125,11 @@ class _Cache:
         is_night = run.joins_history and run.status != "missed"
         lines = (_summary(run), _contents(run)) if is_night else (None, None)
         entry = "\n".join(json.dumps(line, separators=(",", ":")) for line in lines).encode()
-        write_atomically(self._path(run_id), gzip.compress(entry, compresslevel=3))
+        packed = gzip.compress(entry, compresslevel=3)
+        try:
+            write_atomically(self._path(run_id), packed)
+        except OSError:
+            self._unsaved[run_id] = packed
         return entry
 
 

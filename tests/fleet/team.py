@@ -1,6 +1,5 @@
 """Driving a Prefect server as the UI does, and the hosts that work for it."""
 
-import json
 import sys
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -79,12 +78,9 @@ class Host:
         self._running.close()
 
     def run_of(self, flow_run):
-        runs = [
-            json.loads(path.read_text())
-            for path in sorted(self.folder.glob("home/runs/*/run.json"))
-        ]
-        newest = [run for run in runs if run["flow_run"] == flow_run][-1]
-        return self.cli("report", newest["id"], "--json").json
+        manifests = self.folder.glob("home/runs/*/run.json")
+        newest = max(path.parent.name for path in manifests if flow_run in path.read_text())
+        return self.cli("report", newest, "--json").json
 
     @contextmanager
     def holding(self):

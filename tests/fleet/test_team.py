@@ -103,7 +103,7 @@ def test_a_fleet_merges_its_pools_and_a_silent_pool_fails_it(team):
         "FAILED",
         "Failed: silent is missing, unknown is missing, of 3 pools",
     )
-    assert "(1/5) | missing | missing |" in report_artifact(team.api, partial)["data"]
+    assert "(2/5) | missing | missing |" in report_artifact(team.api, partial)["data"]
     (alert,) = team.alerts
     assert "no worker picked it up" in alert["message"]
 

@@ -41,7 +41,10 @@ class CaseSettings(Settings):
     """Who starts the ranks of the torch backend."""
     max_input_len: Count | None = None
     """In tokens; by default, the model's."""
-    adapters: Annotated[AdapterSettings | None, BeforeValidator(_languages_alone)] = None
+    adapters: Annotated[
+        AdapterSettings | None,
+        BeforeValidator(_languages_alone, json_schema_input_type=AdapterSettings | int | None),
+    ] = None
     """Seeded language adapters; a number stands for `{languages: N}`."""
     languages: Annotated[list[Whole], OneOrMore] = []
     """The requests' languages, in turn; by default, all."""
