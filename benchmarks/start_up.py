@@ -57,8 +57,8 @@ def main() -> None:
             run(one_case, folder)
             lines = ["--help", "plan", "tflops shape.yaml --step-time 8", "report"]
             commands = {line: [*NIGHTBENCH, *line.split()] for line in lines}
-            peer = [sys.executable, "-m", "prefect", "version", "--help"]
-            compare({"prefect version --help": peer, **commands}, folder, rounds=9)
+            peer = [sys.executable, "-c", "from prefect import flow"]
+            compare({"importing Prefect": peer, **commands}, folder, rounds=9)
         else:
             for caches in ("cold", "warm", "warm"):
                 seconds = run([*NIGHTBENCH, "run", "smoke", "--no-baseline"], folder)[0]

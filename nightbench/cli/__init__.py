@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, to keep start-up short."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -33,7 +34,8 @@ _COMMANDS = {
 _INTERRUPTED = 130
 
 
-def make_app() -> typer.Typer:
+def make_app(wanted: str | None = None) -> typer.Typer:
+    """With the one command that is wanted, since each costs time to set up, or else with all."""
     app = typer.Typer(
         help="Nightly benchmarks and validation for GPU software.",
         no_args_is_help=True,
@@ -42,8 +44,9 @@ def make_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, target in _COMMANDS.items():
-        module, attribute = target.split(":")
+    app.callback()(lambda: None)  # or Typer would take a lone command for the whole program
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        module, attribute = _COMMANDS[name].split(":")
         loaded = import_module(f"{__name__}.{module}")
         command = getattr(loaded, attribute)
         if isinstance(command, typer.Typer):
@@ -56,8 +59,10 @@ def make_app() -> typer.Typer:
 def main() -> None:
     from nightbench.cli.common import say
 
+    # Most of a short command is imports, among which the collector finds nothing to free.
+    gc.set_threshold(200_000)
     try:
-        make_app()(prog_name="nightbench")
+        make_app(next(iter(sys.argv[1:]), None))(prog_name="nightbench")
     except NightbenchError as error:
         say(f"error: {error}")
         sys.exit(error.exit_code)
@@ -68,3 +73,5 @@ def main() -> None:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    finally:
+        gc.freeze()  # spares the last collection, at exit

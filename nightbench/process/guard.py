@@ -7,12 +7,11 @@ which the kernel closes however the parent dies.
 This is a script, run with `python -I -S` once for each command, so it imports very little.
 """
 
-import contextlib
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds enums, which are slow
 import ctypes
 import marshal
 import os
 import select
-import signal
 import time
 
 _PARENT = 0
@@ -64,8 +63,10 @@ def _become(argv: list[str], environment: dict[str, str], folder: str | None) ->
 
 
 def _tell(message: str, parent: int = _PARENT) -> None:
-    with contextlib.suppress(OSError):
+    try:
         os.write(parent, message.encode() + b"\n")
+    except OSError:
+        return  # the parent has gone
 
 
 def _reap(exit_codes: dict[int, int]) -> bool:
@@ -91,15 +92,20 @@ def _end_descendants(exit_codes: dict[int, int], grace: float) -> None:
 def _signal_descendants(number: int) -> None:
     children: dict[int, list[int]] = {}
     for entry in os.scandir("/proc"):
-        if entry.name.isdigit():
-            with contextlib.suppress(OSError, IndexError), open(f"{entry.path}/stat", "rb") as stat:  # noqa: PTH123
+        try:
+            pid = int(entry.name)
+            with open(f"{entry.path}/stat", "rb") as stat:  # noqa: PTH123
                 parent = int(stat.read().rpartition(b")")[2].split()[1])
-                children.setdefault(parent, []).append(int(entry.name))
+        except (ValueError, OSError, IndexError):
+            continue  # not a process, or no longer one
+        children.setdefault(parent, []).append(pid)
     descendants = children.pop(os.getpid(), [])
     for pid in descendants:
         descendants.extend(children.pop(pid, []))
-        with contextlib.suppress(OSError):
+        try:
             os.kill(pid, number)
+        except OSError:
+            continue
 
 
 if __name__ == "__main__":

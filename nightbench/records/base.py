@@ -1,6 +1,7 @@
 """The two kinds of model: records that we write, and settings that users write."""
 
 from decimal import Decimal, InvalidOperation
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -30,6 +31,21 @@ class UnknownKeyError(ValueError):
         self.key = key
 
 
+def _describe_fields(schema: dict[str, Any], model: type) -> None:
+    """From the docstring below each field. pydantic would read these on every import."""
+    import ast
+    import inspect
+
+    for owner in model.__mro__:
+        has_source = getattr(inspect.getmodule(owner), owner.__name__, None) is owner
+        if has_source and issubclass(owner, Settings):
+            (definition,) = ast.parse(inspect.getsource(owner)).body
+            for field, below in pairwise(getattr(definition, "body", ())):
+                match field, below:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        schema["properties"].get(name, {}).setdefault("description", text)
+
+
 class Settings(BaseModel):
     """A part of a config. An unknown key is an error, and an empty section means the defaults."""
 
@@ -39,7 +55,7 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe_fields,
     )
 
     @model_validator(mode="before")

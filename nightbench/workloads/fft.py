@@ -36,11 +36,12 @@ _TOLERANCE_IN_EPSILONS = {"half": 2, "single": 10, "double": 10}
 def transform_of(problem: Problem, library: Any = torch.fft) -> Callable[[Any], Any]:
     """Like rocFFT, it scales in neither direction, so no time goes to scaling."""
     axes = tuple(range(-len(problem.lengths), 0))
-    norm = "forward" if problem.transform.endswith("inverse") else "backward"
-    function = getattr(library, _FUNCTIONS[problem.transform])
-    return partial(
-        function, s=problem.lengths, norm=norm, **{"axes" if library is np.fft else "dim": axes}
-    )
+    options: dict[str, Any] = {"axes" if library is np.fft else "dim": axes}
+    if problem.transform.endswith("inverse"):
+        options["norm"] = "forward"
+    if problem.transform == "real_inverse":  # its input does not say whether the last length is odd
+        options["s"] = problem.lengths
+    return partial(getattr(library, _FUNCTIONS[problem.transform]), **options)
 
 
 def make_input(problem: Problem, device: torch.device) -> torch.Tensor:
