@@ -63,6 +63,10 @@ _MI300 = "AMD: github.com/ROCm/ROCm, docs/conceptual/gpu-arch/mi300.md"
 _MI250X = f"derived, as 110 compute units to the MI250's 104, from {_MI200}"
 _MI210 = f"derived, as one die of an MI250, from {_MI200}"
 _MI300A = f"derived, as 228 compute units to the MI300X's 304, from {_MI300}"
+_MI308X = (
+    "second-hand and unverified: github.com/alibaba/atrex-kernel-agent, "
+    "gpu-wiki/docs/hardware-specs/hardware_specs_mi308x.md"
+)
 _MI325X = f"derived, as an MI300X with other memory, from {_MI300} and {_STAS}"
 _MI350X = f"derived, as an MI355X at 2.2 GHz and not 2.4, from {_STAS}"
 
@@ -93,6 +97,7 @@ _PEAKS = (
     ("mi250", Peak("MI250 (per GCD)", 45.3, None, 181, None, 1.6, _MI200)),
     ("mi300a", Peak("MI300A", 122.6, 490.3, 980.6, 1961.2, 5.3, _MI300A)),
     ("mi300x", Peak("MI300X", 163.4, 653.7, 1307.4, 2614.9, 5.3, _MI300)),
+    ("mi308x", Peak("MI308X", 43, 172, 206, 412, 5.3, _MI308X)),
     ("mi325x", Peak("MI325X", 163.4, 653.7, 1307.4, 2614.9, 6.0, _MI325X)),
     ("mi350x", Peak("MI350X", 144.2, None, 2300, 4600, 8.0, _MI350X)),
     ("mi355x", Peak("MI355X", 157.3, None, 2500, 5000, 8.0, _STAS)),

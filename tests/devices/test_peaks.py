@@ -18,6 +18,7 @@ from tests.support import script, write_config
         ("NVIDIA B300 SXM6 AC", "B300 SXM"),
         ("Tesla T4", "T4"),
         ("AMD Instinct MI300X VF", "MI300X"),
+        ("AMD Instinct MI308X", "MI308X"),
         ("NVIDIA T400", None),
         ("NVIDIA L40S-12Q", None),
         ("GRID A100-2-10C", None),

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,10 @@ _ENERGY_AT = {(1, 4): 24, (1, 5): 88, (1, 6): 16, (1, 7): 24, (1, 8): 24}
 _WITH_RESIDENCIES = (1, 6)
 _ACCUMULATORS = struct.Struct("<Q12x5I")
 _RESIDENCIES: tuple[Throttle, ...] = ("hardware", "power", "thermal", "thermal", "thermal")
+# Version 1.9 is a packed list of attributes, each with a word that gives its id, type and count.
+_LISTED = (1, 9)
+_TYPES = "BbHhIiQq"
+_ENERGY_ID, _RESIDENCY_IDS = 7, range(10, 15)  # the latter in the order of _RESIDENCIES
 _JOULES = 2**-16  # for each step of the energy
 _UNSET = 2**64 - 1  # the driver fills what a board does not tell with ones
 
@@ -40,10 +45,31 @@ def parse_metrics(data: bytes) -> GpuMetrics:
             return GpuMetrics(frozenset(kind for kind, of in _STATUS_BITS.items() if bits & of))
         if version in _ENERGY_AT:
             energy, *residencies = _ACCUMULATORS.unpack_from(data, _ENERGY_AT[version])
-            joules = None if energy == _UNSET else energy * _JOULES
             known = tuple(residencies) if version >= _WITH_RESIDENCIES else ()
-            return GpuMetrics(residencies=known, energy_j=joules)
+            return GpuMetrics(residencies=known, energy_j=_joules(energy))
+        if version == _LISTED:
+            values = dict(_attributes(data))
+            known = tuple(values.get(each, 0) for each in _RESIDENCY_IDS)
+            return GpuMetrics(residencies=known, energy_j=_joules(values.get(_ENERGY_ID, _UNSET)))
     return GpuMetrics()
+
+
+def _attributes(data: bytes) -> Iterator[tuple[int, int]]:
+    """The id and value of each attribute that has one value, up to the first of unknown type."""
+    offset = 8
+    for _ in range(struct.unpack_from("<4xi", data)[0]):
+        (word,) = struct.unpack_from("<Q", data, offset)
+        kind, count = word >> 20 & 0xF, word & 0x3FF
+        if kind >= len(_TYPES):
+            return
+        values = struct.Struct(f"<8x{count}{_TYPES[kind]}")
+        if count == 1:
+            yield word >> 10 & 0x3FF, values.unpack_from(data, offset)[0]
+        offset += values.size
+
+
+def _joules(energy: int) -> float | None:
+    return energy * _JOULES if 0 <= energy < _UNSET else None
 
 
 class AmdSensor:
