@@ -30,7 +30,8 @@ class Srun:
     settings: SlurmSettings
     nodes: Sequence[Node] = ()  # the job's, once they are known
 
-    def wrap(self, command: Command) -> Command:
+    def wrap(self, command: Command, name: str | None = None) -> Command:
+        """The command as a step, which has the `name` if one is given."""
         inherited = {**os.environ, **self.job.variables}
         # Slurm says which GPUs a task sees, and neither the worker nor a config does.
         env = {**self.job.variables, **command.env, **dict.fromkeys(SELECTORS)}
@@ -43,7 +44,7 @@ class Srun:
         if command.place == "tasks" and self.nodes:  # where torch's ranks expect to meet
             env.setdefault("MASTER_ADDR", self.nodes[0].address)
             env.setdefault("MASTER_PORT", str(self.nodes[0].port))
-        name = unique_name()
+        name = name or unique_name()
         argv = ["srun", f"--jobid={self.job.id}", f"--job-name={name}", "--export=ALL", "--overlap"]
         argv += ["--kill-on-bad-exit=1", "--quiet", *self._shape(command)]
         argv += [f"--chdir={command.cwd}"] if command.cwd else []
@@ -80,14 +81,14 @@ class Srun:
         }
 
 
-def cancel_step(job: str, name: str) -> None:
-    """Kill the step of a job that has this name, if it still runs."""
+def signal_step(job: str, name: str, signal: str) -> None:
+    """Send a signal to the step of a job that has this name, if it still runs."""
     steps = capture(
         Command(["squeue", "--noheader", "--steps", "-j", job, "-o", "%i %j"]), PATIENCE
     )
     for step in re.findall(rf"^(\d+\.\d+) {re.escape(name)}$", steps[1], re.MULTILINE):
-        capture(Command(["scancel", "--signal=KILL", step]), PATIENCE)
+        capture(Command(["scancel", f"--signal={signal}", step]), PATIENCE)
 
 
 if __name__ == "__main__":
-    cancel_step(*sys.argv[1:3])
+    signal_step(sys.argv[1], sys.argv[2], "KILL")

@@ -15,7 +15,7 @@ from threading import Event
 from nightbench import process
 from nightbench.builds import cache
 from nightbench.devices.locks import Lease, lease
-from nightbench.devices.telemetry import DeviceWatch, is_watching
+from nightbench.devices.telemetry import DeviceWatch
 from nightbench.devices.visibility import isolation
 from nightbench.errors import NightbenchError
 from nightbench.launchers.allocation import Allocation, shared_folder
@@ -26,6 +26,7 @@ from nightbench.pipeline.launch import (
     launched,
     placing_of,
     tool_versions,
+    watch_of,
 )
 from nightbench.pipeline.logged import run_logged
 from nightbench.pipeline.placement import load_placement
@@ -140,8 +141,7 @@ class Runner:
                 commands = [installation.fill_command(command) for command in commands]
             commands = launched(commands, self.plan, case, leased, [folder, Path(temp)])
             versions = self._tool_versions(case, leased, folder)
-            is_watched = is_watching() and not held and not case.slurm
-            with DeviceWatch(leased.devices if is_watched else ()) as watch:
+            with DeviceWatch(()) if held else watch_of(leased, Path(temp), self.stop) as watch:
                 made = self.execute(commands, folder, leased, case.timeout, case.must_not_match)
             telemetry = as_seen_from_here(watch.telemetry, self.plan, case)
             return replace(made, telemetry=telemetry, placing=placing_of(leased, versions))

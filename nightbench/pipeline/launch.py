@@ -8,12 +8,14 @@ from pathlib import Path
 from threading import Event
 
 from nightbench.devices.locks import Lease, lease
+from nightbench.devices.telemetry import DeviceWatch, is_watching
 from nightbench.errors import NightbenchError
 from nightbench.launchers.allocation import Allocation, LostJobError, allocate
 from nightbench.launchers.base import Launcher
 from nightbench.launchers.container import Container
 from nightbench.launchers.nodes import facts_of_nodes
 from nightbench.launchers.slurm import Interruption, enclosing_job
+from nightbench.launchers.watch import NodeWatch
 from nightbench.pipeline.interpreters import require_python
 from nightbench.pipeline.plan import AnyCase, Plan
 from nightbench.process import Command, capture
@@ -101,6 +103,13 @@ def placing_of(held: Lease, versions: Mapping[str, str]) -> Placing:
         return Placing(versions)
     details, job = {**facts_of_nodes(held.nodes), **versions}, held.job
     return Placing(details, job.id, round(job.queued, 3), job.interruption())
+
+
+def watch_of(held: Lease, folder: Path, stop: Event) -> DeviceWatch | NodeWatch:
+    """What watches the devices of a lease, wherever they are."""
+    if is_watching() and isinstance(held, Allocation):
+        return NodeWatch(held.srun, held.devices[0].kind, folder, stop)
+    return DeviceWatch(held.devices if is_watching() else ())
 
 
 def as_seen_from_here(telemetry: Telemetry | None, plan: Plan, case: AnyCase) -> Telemetry | None:

@@ -12,10 +12,14 @@ class Neighbour(Record):
 
     pid: int
     command: str | None = None  # masked and cut short; None if it is out of our sight
+    node: str | None = None  # Slurm's name for it, if the case ran in a job
 
 
 class Telemetry(Record):
-    """A summary of what was sampled. What a device does not tell is absent."""
+    """A summary of what was sampled. What a device does not tell is absent.
+
+    Of several nodes, it has the sums of power, energy and errors, and otherwise the worst.
+    """
 
     clock_mhz: float | None = None  # the median while busy, of the slowest GPU
     temperature_c: float | None = None  # the highest

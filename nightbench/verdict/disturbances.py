@@ -71,7 +71,8 @@ def _typical(values: Iterable[float | None]) -> float:
 
 
 def _named(neighbour: Neighbour) -> str:
-    return f"process {neighbour.pid}" + (f" ({neighbour.command})" if neighbour.command else "")
+    command = f" ({neighbour.command})" if neighbour.command else ""
+    return f"process {neighbour.pid}{command}" + (f" of {neighbour.node}" if neighbour.node else "")
 
 
 class DisturbanceJudge:

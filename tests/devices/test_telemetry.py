@@ -13,6 +13,7 @@ from nightbench import process
 from nightbench.devices.telemetry import amd, cpu, nvidia, processes
 from nightbench.devices.telemetry.gpu import GpuSampler
 from nightbench.devices.telemetry.processes import ProcessStat
+from nightbench.devices.telemetry.summary import combined
 from nightbench.records import Device
 from nightbench.records.telemetry import Neighbour, Telemetry
 
@@ -84,13 +85,36 @@ def test_what_a_board_does_not_tell_is_absent_and_a_slice_has_no_energy(board):
     assert sampler.finish() == Telemetry()
 
 
+def test_nodes_add_up_their_power_and_show_the_worst_of_the_rest():
+    cool = Telemetry(clock_mhz=1900, temperature_c=60, power_w=500, energy_j=10, ecc_errors=0)
+    hot = Telemetry(clock_mhz=1400, temperature_c=88, power_w=650, throttled={"thermal": 0.5})
+    assert combined([cool, hot.replace(xids=[79])]) == hot.replace(
+        power_w=1150, xids=[79], ecc_errors=0
+    )
+    calm, busy = (
+        Telemetry(cores=8, steal=steal, foreign_cores=cores, neighbours=[Neighbour(pid=cores)])
+        for steal, cores in ((0.1, 1), (0, 4))
+    )
+    both = [*busy.neighbours, *calm.neighbours]
+    assert combined([calm, busy]) == busy.replace(steal=0.1, neighbours=both)
+
+
 def metrics(minor, energy=0, thermal=0):
     """The start of gpu_metrics_v1_6, or of a later one, which has the memory's bandwidth too."""
+    if minor == 9:
+        listed = [(id, "H", [50]) for id in range(6)] + [(39, "H", [1] * 8)]
+        listed += [(6, "Q", [2**64 - 1]), (7, "Q", [energy]), (8, "Q", [123])]
+        listed += [(id, "I", [thermal * (id == 14)]) for id in range(9, 16)]
+        return struct.pack("<H2Bi", 1664, 1, 9, len(listed)) + b"".join(
+            struct.pack(f"<Q{len(values)}{code}", word, *values)
+            for id, code, values in listed
+            for word in [3 << 24 | {"H": 2, "I": 4, "Q": 6}[code] << 20 | id << 10 | len(values)]
+        )
     head = struct.pack("<H2B6H", 1664, 1, minor, *[50] * 6) + b"\xff" * 8 * (minor > 6)
     return head + struct.pack("<2Q6I", energy, 123, 456, 0, 0, 0, 0, thermal)
 
 
-@pytest.mark.parametrize("minor", [6, 7, 8])
+@pytest.mark.parametrize("minor", [6, 7, 8, 9])
 def test_an_amd_gpu_is_read_from_its_files(tmp_path, minor):
     card, kfd = "sys/class/drm/renderD129/device", "sys/class/kfd/kfd"
 

@@ -1,6 +1,7 @@
 """Cases on a real Slurm cluster. The `cluster` fixture fails a test that leaves a job behind."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import psutil
 import pytest
 
 from nightbench.config.launch import SlurmSettings
+from nightbench.devices.telemetry.processes import sees_host_pids
 from nightbench.errors import InputError
 from nightbench.experiments.ab import AbOptions, run_ab
 from nightbench.launchers.slurm import Interruption, held_job
@@ -22,6 +24,7 @@ from nightbench.pipeline.plan import make_plan
 from nightbench.pipeline.run import run_plan
 from nightbench.pipeline.start import RunOptions
 from nightbench.pipeline.steps import RunSteps
+from nightbench.verdict.disturbances import disturbances
 from tests.doubles.gpu_driver import H100
 from tests.support import is_alive, require_program, run_cases, wait_until, write_config
 from tests.support.commands import TIME, commands
@@ -40,6 +43,21 @@ if "SLURMD_NODENAME" in os.environ:
     from tests.doubles import gpu_driver
     gpu_driver.h100s(SimpleNamespace(setattr=setattr), 2)
 """
+# Each file of a node's in this folder names a process that its driver lists.
+ON_THE_GPUS = """
+    from pathlib import Path
+    gpu_driver.pynvml.nvmlDeviceGetComputeRunningProcesses = lambda _: [
+        SimpleNamespace(pid=int(text))
+        for path in Path("{}").glob(os.environ["SLURMD_NODENAME"] + "*.pid")
+        if (text := path.read_text())
+    ]
+"""
+
+
+@pytest.fixture(autouse=True)
+def watched(monkeypatch):
+    """So that each way of ending a job must also end the step that watches its nodes."""
+    monkeypatch.delenv("NIGHTBENCH_WATCH")
 
 
 def case(code, name="job", timeout=100, **slurm):
@@ -131,11 +149,53 @@ def test_the_device_and_the_driver_are_the_nodes(cluster, tmp_path, monkeypatch)
     assert (found.details["driver"], found.details["cuda"]) == ("580.1", "12.8")
     assert (run.environment.driver, run.environment.devices[0].model) == ("580.1", H100)
     log = Path(os.environ["NIGHTBENCH_HOME"], "runs", run.id, found.attempts[0].log).read_text()
+    assert found.attempts[0].telemetry.power_limit_w == 4 * 700
     assert sorted(log.splitlines()) == [f"{node} sees 0,1 took 1 ms" for node in ("n1", "n2")]
 
     (tmp_path / "sitecustomize.py").unlink()  # the same request now gives nodes with no GPU
     lost = run_one(tmp_path, entry, require_gpu=True)
     assert lost.status == "error" and f"was planned for 4 x {H100}" in lost.reason
+
+
+def test_a_stranger_on_a_nodes_gpu_is_named_and_the_jobs_own_task_is_not(
+    cluster, tmp_path, monkeypatch
+):
+    if not sees_host_pids():
+        pytest.skip("a driver's process ids mean nothing in a container")
+    (tmp_path / "sitecustomize.py").write_text(GPU_NODES + ON_THE_GPUS.format(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{ROOT}")
+    code = "env -i sh -c 'echo $$ > $0.pid; sleep 1' $(hostname); echo took 1 ms"
+    (tmp_path / "n2-stranger.pid").write_text(str(os.getpid()))
+    found = run_one(tmp_path, case(code, nodes=2, args=["--gres=gpu:2"]))
+    (words,) = disturbances(found.attempts[0].telemetry, [])
+    assert words.startswith(f"process {os.getpid()} (")
+    assert words.endswith(") of n2 was on this GPU")
+
+
+def test_a_busy_stranger_on_a_node_is_named_and_the_jobs_own_work_is_not(cluster, tmp_path):
+    work = f"timeout 1.5 {sys.executable} -c 'while 1: pass' own; echo took 1 ms"
+    with subprocess.Popen([sys.executable, "-c", "while 1: pass"]) as hog:
+        try:
+            read = run_one(tmp_path, case(work)).attempts[0].telemetry
+        finally:
+            hog.kill()
+    assert (hog.pid, "n1") in [(each.pid, each.node) for each in read.neighbours]
+    assert not any(each.command.endswith("own") for each in read.neighbours if each.command)
+    assert read.foreign_cores >= 0.2
+
+
+@pytest.mark.parametrize("why", ["off", "old", "broken"])
+def test_a_case_runs_though_its_nodes_are_not_watched(cluster, tmp_path, monkeypatch, why):
+    if why == "off":
+        monkeypatch.setenv("NIGHTBENCH_WATCH", "off")
+    else:
+        trap = {"old": "--version) echo slurm 21.08.8; exit", "broken": "*launchers.watch*) exit 1"}
+        script = f'#!/bin/sh\ncase "$*" in {trap[why]};; esac\nexec {shutil.which("srun")} "$@"\n'
+        (tmp_path / "srun").write_text(script)
+        (tmp_path / "srun").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    found = run_one(tmp_path, case("sleep 0.6; echo took 1 ms"))
+    assert (found.status, found.attempts[0].telemetry) == ("passed", None)
 
 
 @pytest.mark.parametrize(

@@ -31,25 +31,27 @@ def is_watching() -> bool:
     return os.environ.get(SWITCH) != "off"
 
 
-def sampler_for(devices: Sequence[Device]) -> Sampler:
+def sampler_for(devices: Sequence[Device], job: str | None = None) -> Sampler:
     if devices[0].kind == "cpu":
-        return CpuSampler()
+        return CpuSampler(job)
     sensor = NvidiaSensor if devices[0].kind == "cuda" else AmdSensor
-    return GpuSampler([sensor(device) for device in devices])
+    return GpuSampler([sensor(device) for device in devices], job)
 
 
 class DeviceWatch:
     """Samples some devices of one kind for the length of a `with` block. It never raises.
+
+    On a node of a Slurm `job`, all that the job's steps have started counts as nightbench's own.
 
     Attributes:
         telemetry: After the block, the summary; None if there was nothing to tell.
         error: What kept it from sampling, if anything did.
     """
 
-    def __init__(self, devices: Sequence[Device]) -> None:
+    def __init__(self, devices: Sequence[Device], job: str | None = None) -> None:
         self.telemetry: Telemetry | None = None
         self.error: Exception | None = None
-        self._devices = devices
+        self._devices, self._job = devices, job
         self._done = Event()
         self._thread = Thread(target=self._watch, name="telemetry", daemon=True)
         self._started = Event()
@@ -67,7 +69,7 @@ class DeviceWatch:
 
     def _watch(self) -> None:
         try:
-            sampler = sampler_for(self._devices)
+            sampler = sampler_for(self._devices, self._job)
             self._started.set()
             while not self._done.wait(_INTERVAL):
                 sampler.sample()

@@ -40,9 +40,12 @@ class CpuSampler:
     """Foreign use is all the busy time that is not ours, so other containers' shows too.
 
     The processes are listed once in a long attempt, and again only if much time is unexplained.
+    On a node of a Slurm `job`, our tasks take their CPU time with them as they end. So only the
+    foreign processes that can be seen at the end count there.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, job: str | None = None) -> None:
+        self._job = job
         self._cores = os.sched_getaffinity(0)
         self._start = read_counters(self._cores)
         self._listing: tuple[dict[int, ProcessStat], CpuCounters] | None = None
@@ -56,12 +59,13 @@ class CpuSampler:
         start, end = self._start, read_counters(self._cores)
         seconds, busiest = end.clock - start.clock, list[int]()
         foreign = (end.busy - start.busy - (end.ours - start.ours)) / seconds
-        if foreign >= _NOTABLE:  # some of it may be our own commands that are still running
+        if self._job or foreign >= _NOTABLE:  # some may be our own commands that still run
             before, listed = self._listing
             since = end.clock - listed.clock
-            ours, others = _shares(before, processes.all_processes(), since, self._cores)
+            ours, others = _shares(before, processes.all_processes(), since, self._cores, self._job)
+            unexplained = 0 if self._job else (end.busy - listed.busy) / since - ours
             # Ours may include another run's work on other cores, so what was seen is the least.
-            foreign = max((end.busy - listed.busy) / since - ours, sum(others.values()))
+            foreign = max(unexplained, sum(others.values()))
             busiest = sorted((p for p in others if others[p] >= _NOTABLE), key=lambda p: -others[p])
         return Telemetry(
             cores=len(self._cores),
@@ -73,10 +77,14 @@ class CpuSampler:
 
 
 def _shares(
-    before: dict[int, ProcessStat], after: dict[int, ProcessStat], seconds: float, cores: set[int]
+    before: dict[int, ProcessStat],
+    after: dict[int, ProcessStat],
+    seconds: float,
+    cores: set[int],
+    job: str | None = None,
 ) -> tuple[float, dict[int, float]]:
     """The cores that our own processes used between two listings, and each other one on `cores`."""
-    own = processes.own_among(before) | processes.own_among(after)
+    own = processes.own_among(before, job) | processes.own_among(after, job)
     first, last = (sum(each[pid].ticks for pid in own & each.keys()) for each in (before, after))
     used = {
         pid: (stat.own_ticks - (before[pid].own_ticks if pid in before else 0)) / _TICKS / seconds

@@ -1,11 +1,12 @@
 """Sampling GPUs of either vendor, and reducing the samples to a summary."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from nightbench.devices.telemetry import processes
+from nightbench.devices.telemetry.summary import combined, of_known
 from nightbench.records import median
 from nightbench.records.telemetry import Neighbour, Telemetry, Throttle
 
@@ -52,11 +53,28 @@ class _Trace:
     residents: set[int]  # there before the attempt, under our lock, so none of them is its own
     samples: list[GpuSample] = field(default_factory=list)
 
+    def finish(self) -> Telemetry:
+        xids, start, end = self.sensor.close(), self.start, self.sensor.counters()
+        busy = [sample for sample in self.samples if sample.busy]
+        counts = Counter(kind for each in busy for kind in each.throttles if len(busy) >= _FEWEST)
+        errors = _growth(start.ecc_errors, end.ecc_errors)
+        return Telemetry(
+            clock_mhz=_typical(sample.clock_mhz for sample in busy),
+            temperature_c=of_known(max, (sample.temperature_c for sample in self.samples)),
+            power_w=_typical(sample.power_w for sample in busy),
+            power_limit_w=start.power_limit_w,
+            energy_j=_growth(start.energy_j, end.energy_j),
+            throttled={kind: round(count / len(busy), 2) for kind, count in counts.items()},
+            xids=xids,
+            ecc_errors=None if errors is None else int(errors),
+        )
+
 
 class GpuSampler:
     """The GPUs of one attempt. An idle one's clock says nothing, so only busy samples count."""
 
-    def __init__(self, sensors: Sequence[Sensor]) -> None:
+    def __init__(self, sensors: Sequence[Sensor], job: str | None = None) -> None:
+        self._job = job
         self._traces = [_Trace(each, each.counters(), each.pids()) for each in sensors]
         self._neighbours: dict[int, Neighbour] = {}
 
@@ -66,34 +84,16 @@ class GpuSampler:
             self._look_for_neighbours(trace)
 
     def finish(self) -> Telemetry:
-        traces = self._traces
-        xids = sorted({xid for trace in traces for xid in trace.sensor.close()})
-        ends = [(trace.start, trace.sensor.counters()) for trace in traces]
-        for trace in traces:
+        summary = combined([trace.finish() for trace in self._traces])
+        for trace in self._traces:
             self._look_for_neighbours(trace)
-        busy = [[sample for sample in trace.samples if sample.busy] for trace in traces]
-        throttled: dict[Throttle, float] = {}
-        for samples in (each for each in busy if len(each) >= _FEWEST):
-            for kind, count in Counter(t for sample in samples for t in sample.throttles).items():
-                throttled[kind] = max(throttled.get(kind, 0), round(count / len(samples), 2))
-        errors = _of_known(sum, (_growth(start.ecc_errors, end.ecc_errors) for start, end in ends))
-        return Telemetry(
-            clock_mhz=_of_known(min, (_typical(s.clock_mhz for s in each) for each in busy)),
-            temperature_c=_of_known(max, (s.temperature_c for t in traces for s in t.samples)),
-            power_w=_total([_typical(s.power_w for s in each) for each in busy]),
-            power_limit_w=_total([start.power_limit_w for start, _ in ends]),
-            energy_j=_total([_growth(start.energy_j, end.energy_j) for start, end in ends]),
-            throttled=throttled,
-            xids=xids,
-            ecc_errors=None if errors is None else int(errors),
-            neighbours=list(self._neighbours.values()),
-        )
+        return summary.replace(neighbours=list(self._neighbours.values()))
 
     def _look_for_neighbours(self, trace: _Trace) -> None:
         for pid in sorted(trace.sensor.pids() - self._neighbours.keys()):
             if len(self._neighbours) == processes.MOST_NAMED:
                 return
-            if processes.is_foreign(pid):
+            if processes.is_foreign(pid, self._job):
                 self._neighbours[pid] = processes.neighbour(pid)
             elif pid in trace.residents and trace.samples and not _is_visible(pid):
                 # Only after a while, as a driver may still list the last attempt's process.
@@ -107,18 +107,6 @@ def _is_visible(pid: int) -> bool:
 def _typical(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return median(known) if len(known) >= _FEWEST else None
-
-
-def _of_known(
-    reduce: Callable[[list[float]], float], values: Iterable[float | None]
-) -> float | None:
-    known = [value for value in values if value is not None]
-    return round(reduce(known), 1) if known else None
-
-
-def _total(values: Sequence[float | None]) -> float | None:
-    """The sum, unless a part of it is unknown."""
-    return None if None in values else _of_known(sum, values)
 
 
 def _growth(before: float | None, after: float | None) -> float | None:

@@ -1,6 +1,7 @@
 """The host's processes, and which of them are nightbench's own."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from nightbench.util.text import printable
 MOST_NAMED = 3
 
 _GUARD = "nightbench/process/guard.py"
+_STEP_DAEMON = re.compile(r"slurmstepd: \[(\d+)\.")  # its title names the job and the step
 _HOST_NAMESPACE = "pid:[4026531836]"  # the kernel's fixed number for the first one
 
 
@@ -25,17 +27,24 @@ class ProcessStat(NamedTuple):
     own_ticks: int
     is_guard: bool
     core: int = 0  # on which it last ran
+    job: str | None = None  # if it is the daemon of one of that Slurm job's steps
+
+    def starts_ours(self, job: str | None) -> bool:
+        return self.is_guard or (job is not None and self.job == job)
 
 
 def stat_of(pid: int) -> ProcessStat | None:
     """None if the process has ended, or is hidden."""
     with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb", 0) as file:  # noqa: PTH123
-        fields = file.read(1024).rpartition(b")")[2].split()
+        name, _, rest = file.read(1024).rpartition(b")")
+        fields = rest.split()
         user, system, *reaped = map(int, (fields[11], fields[12], fields[13], fields[14]))
         leads_session = int(fields[3]) == pid
-        is_guard = leads_session and _GUARD in (read_value(Path(f"/proc/{pid}/cmdline")) or "")
-        ticks = user + system
-        return ProcessStat(int(fields[1]), ticks + sum(reaped), ticks, is_guard, int(fields[36]))
+        may_start = leads_session or name.endswith(b"(slurmstepd")
+        title = (may_start and read_value(Path(f"/proc/{pid}/cmdline"))) or ""
+        step, ticks = _STEP_DAEMON.match(title), user + system
+        parent, core, job = int(fields[1]), int(fields[36]), step[1] if step else None
+        return ProcessStat(parent, ticks + sum(reaped), ticks, _GUARD in title, core, job)
     return None
 
 
@@ -44,26 +53,27 @@ def all_processes() -> dict[int, ProcessStat]:
     return {pid: stat for pid in pids if (stat := stat_of(pid))}
 
 
-def own_among(processes: Mapping[int, ProcessStat]) -> set[int]:
+def own_among(processes: Mapping[int, ProcessStat], job: str | None = None) -> set[int]:
     """This process, every guard with all below it, and those that started the guards.
 
-    That takes in the cases in other slots, and the embedded Prefect server.
+    That takes in the cases in other slots, and the embedded Prefect server. The daemons of a
+    Slurm `job` count as guards.
     """
     children: dict[int, list[int]] = {}
     for pid, stat in processes.items():
         children.setdefault(stat.parent, []).append(pid)
-    guarded = [pid for pid, stat in processes.items() if stat.is_guard]
+    guarded = [pid for pid, stat in processes.items() if stat.starts_ours(job)]
     starters = {processes[pid].parent for pid in guarded}
     for pid in guarded:
         guarded += children.pop(pid, [])
     return {os.getpid(), *starters, *guarded}
 
 
-def is_foreign(pid: int) -> bool:
+def is_foreign(pid: int, job: str | None = None) -> bool:
     """Whether a process, as a GPU's driver numbers it, is known not to be nightbench's."""
     if pid == os.getpid() or not sees_host_pids() or not (stat := stat_of(pid)):
         return False
-    while stat and not stat.is_guard:
+    while stat and not stat.starts_ours(job):
         if not stat.parent:
             return True
         stat = stat_of(stat.parent)
