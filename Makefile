@@ -5,7 +5,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # conda-forge's mpicc would call conda's own compiler, which is not installed.
 export OMPI_CC ?= cc
 
-.PHONY: run up gpu-check test quick lint setup bytecode
+.PHONY: run up gpu-check test test-gpu quick lint setup bytecode
 
 run: .venv/installed
 	@scripts/install-programs run
@@ -15,11 +15,18 @@ up: .venv/installed
 	@scripts/install-programs run
 	$(BIN)/nightbench up
 
-gpu-check: .venv/installed
-	$(BIN)/nightbench gpu-check
+# An installation that exists is checked as it is: installing needs the network, and could replace
+# the torch that was built for the host's GPUs.
+INSTALLED := $(or $(wildcard $(BIN)/nightbench),$(shell command -v nightbench))
+gpu-check: $(if $(INSTALLED),,.venv/installed)
+	"$(or $(INSTALLED),$(BIN)/nightbench)" gpu-check
 
 test: setup bytecode
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 10
+
+test-gpu: bytecode
+	$(BIN)/pytest --gpu tests/loss tests/devices \
+		$(addprefix tests/encdec/test_,decoding.py executor.py steps.py real_gpu.py)
 
 quick: bytecode
 	$(BIN)/pytest -n 2 -m "not slow" -q

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nightbench.devices.discovery import discover_host
 from nightbench.util.interpreter import mend_parser_race
 from tests.support import Nightbench, servers
 from tests.support.checkpoints import PROMPTS, save_model
@@ -18,6 +19,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _FOREIGN = ("NIGHTBENCH_", "PREFECT_", "AWS_", "THEROCK_", "AMDGPU_", "ROCM_PATH", "GITHUB_")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run only the tests that can use a GPU")
 
 
 def pytest_configure():
@@ -37,11 +42,13 @@ def pytest_configure():
     )
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Files with slow tests come first, so that no core is left alone with one at the end.
 
     The fleet's tests mostly wait, so they lead, and the others run meanwhile.
     """
+    if config.getoption("--gpu"):
+        items[:] = [item for item in items if "device" in item.fixturenames]
     slow = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: ("deployments/test_team" not in item.nodeid, item.path not in slow))
 
@@ -104,6 +111,22 @@ def browser():
 
     with chromium() as launched:
         yield launched
+
+
+@pytest.fixture(scope="session")
+def device(pytestconfig):
+    """The kind of torch device that a test computes on: a real GPU with `--gpu`."""
+    return "cuda" if pytestconfig.getoption("--gpu") else "cpu"
+
+
+@pytest.fixture
+def gpu(device):
+    """The first real GPU, as discovery finds it."""
+    if device == "cpu":
+        pytest.skip("needs a GPU; run `make test-gpu`")
+    host = discover_host()
+    assert host.kind != "cpu", host.gpus
+    return host.device
 
 
 @pytest.fixture

@@ -22,12 +22,16 @@ _REQUESTS, _INPUT_TOKENS, _NEW_TOKENS = 32, 24, 32
 _SAMPLES, _BUDGET = 5, 5.0
 
 
-def main(kind: str) -> None:
-    device = open_device(kind)
+def seeded_model() -> Any:
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model("t5", decoder_start_token_id=0, **_T5_SMALL)
-    model = transformers.AutoModelForSeq2SeqLM.from_config(config).eval()  # type: ignore[no-untyped-call]
-    ids = torch.randint(2, config.vocab_size, (_REQUESTS, _INPUT_TOKENS))
+    return transformers.AutoModelForSeq2SeqLM.from_config(config).eval()  # type: ignore[no-untyped-call]
+
+
+def main(kind: str) -> None:
+    device = open_device(kind)
+    model = seeded_model()
+    ids = torch.randint(2, model.config.vocab_size, (_REQUESTS, _INPUT_TOKENS))
     requests = [
         encdec.Request(row, _NEW_TOKENS, min_length=_NEW_TOKENS + 1) for row in ids.tolist()
     ]

@@ -1,4 +1,7 @@
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +25,21 @@ def test_without_a_gpu_it_says_so_and_fails(cli):
     result = cli("gpu-check", **NO_GPU)
     assert result.code == 1 and "no GPU was found" in result.err
     assert not (cli.folder / "gpu-check.txt").exists()
+
+
+@pytest.mark.parametrize("place", [".venv/bin", "own env", None])
+def test_make_installs_only_where_there_is_no_nightbench(tmp_path, place):
+    shutil.copy(Path(__file__).parents[2] / "Makefile", tmp_path)
+    for name in ("pyproject.toml", "constraints.txt"):
+        (tmp_path / name).touch()
+    if place:
+        (tmp_path / place).mkdir(parents=True)
+        (tmp_path / place / "nightbench").touch(0o755)
+    argv = [require_program("make"), "--dry-run", "gpu-check"]
+    env = {"PATH": str(tmp_path / "own env")}
+    steps = subprocess.run(argv, cwd=tmp_path, env=env, capture_output=True, text=True).stdout
+    assert steps.endswith(f'{place or ".venv/bin"}/nightbench" gpu-check\n')
+    assert ("pip install" in steps) == (place is None)
 
 
 def test_a_summary_that_cannot_be_written_is_refused_at_once(cli):

@@ -65,18 +65,20 @@ def one_thread(one_thread):
 
 
 @pytest.fixture(params=["torch", "native"])
-def kernel(request):
+def kernel(request, device):
+    if request.param == "native" and device != "cpu":
+        pytest.skip("the native kernel is for CPUs")
     return request.param
 
 
 @pytest.fixture
-def start(zoo):
-    """Start an executor on the CPU, for a family's engine or a folder, until the test ends."""
+def start(zoo, device):
+    """Start an executor, for a family's engine or a folder, until the test ends."""
     executors = []
 
     def start(engine="t5", **config):
         folder = zoo.engine(engine) if isinstance(engine, str) else engine
-        executors.append(encdec.Executor(folder, encdec.ExecutorConfig(device="cpu", **config)))
+        executors.append(encdec.Executor(folder, encdec.ExecutorConfig(device=device, **config)))
         return executors[-1]
 
     yield start

@@ -11,11 +11,12 @@ from tests.loss.batches import assert_near, batches, dtypes, expected_loss, prec
 
 
 @given(st.data(), st.integers(1, 50), dtypes, st.booleans())
-def test_loss_and_gradient_match_pytorch_and_inputs_stay(data, classes, dtype, autocast):
-    logits, targets, options = data.draw(batches(classes, classes, dtype))
+def test_loss_and_gradient_match_pytorch_and_inputs_stay(device, data, classes, dtype, autocast):
+    with torch.device(device):
+        logits, targets, options = data.draw(batches(classes, classes, dtype))
     inputs = [t for t in (logits, targets, options["mask"]) if t is not None]
     before = [tensor.clone() for tensor in inputs]
-    with torch.autocast("cpu", enabled=autocast):
+    with torch.autocast(device, enabled=autocast):
         loss = chunked_cross_entropy(logits, targets, **options)
     expected = expected_loss(logits, targets, **options)
     assert loss.dtype == (torch.float64 if dtype == torch.float64 else torch.float32)
@@ -27,9 +28,10 @@ def test_loss_and_gradient_match_pytorch_and_inputs_stay(data, classes, dtype, a
 
 
 @pytest.mark.parametrize("scale", [1, 1e4])
-def test_compute_gives_the_float32_sum_over_a_real_vocabulary(scale):
+def test_compute_gives_the_float32_sum_over_a_real_vocabulary(device, scale):
     torch.manual_seed(0)
-    logits, targets = (scale * torch.randn(70, 32_000)).bfloat16(), torch.randint(32_000, (70,))
+    with torch.device(device):
+        logits, targets = (scale * torch.randn(70, 32_000)).bfloat16(), torch.randint(32_000, (70,))
     targets[::3] = -100
     total = compute_cross_entropy(logits, targets)
     assert total.dtype == torch.float32
@@ -50,12 +52,12 @@ def test_signatures_are_nemos():
 
 
 @pytest.mark.parametrize("tokens", [0, 5])
-def test_ignored_tokens_give_zero_even_where_their_logits_are_nan(tokens):
-    logits = torch.full((tokens, 4), torch.nan, requires_grad=True)
-    loss = chunked_cross_entropy(logits, torch.full((tokens,), -100))
+def test_ignored_tokens_give_zero_even_where_their_logits_are_nan(device, tokens):
+    logits = torch.full((tokens, 4), torch.nan, requires_grad=True, device=device)
+    loss = chunked_cross_entropy(logits, torch.full((tokens,), -100, device=device))
     loss.backward()
     assert loss == 0
-    assert torch.equal(logits.grad, torch.zeros(tokens, 4))
+    assert torch.equal(logits.grad.cpu(), torch.zeros(tokens, 4))
 
 
 def test_nan_that_counts_shows_and_forbidden_classes_do_not():

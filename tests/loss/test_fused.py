@@ -19,18 +19,19 @@ def layer(tokens=40, width=8, classes=30, dtype=torch.float32):
 
 @given(st.data(), st.integers(1, 12), st.integers(1, 40), dtypes, st.booleans(), st.booleans())
 def test_loss_and_gradients_match_pytorch_and_inputs_stay(
-    data, width, classes, dtype, autocast, half_products
+    device, data, width, classes, dtype, autocast, half_products
 ):
-    hidden, targets, options = data.draw(batches(width, classes, dtype))
-    weight = (torch.randn(width, classes) / width**0.5).to(dtype).T.requires_grad_()
-    bias = data.draw(st.sampled_from([None, torch.randn(classes).to(dtype).requires_grad_()]))
+    with torch.device(device):
+        hidden, targets, options = data.draw(batches(width, classes, dtype))
+        weight = (torch.randn(width, classes) / width**0.5).to(dtype).T.requires_grad_()
+        bias = data.draw(st.sampled_from([None, torch.randn(classes).to(dtype).requires_grad_()]))
     leaves = [tensor for tensor in (hidden, weight, bias) if tensor is not None]
     before = [tensor.clone() for tensor in (*leaves, targets)]
-    # With half_products this CPU takes the path of a GPU.
+    half_products |= device != "cpu"  # with it, a CPU takes the path of a GPU
     with (
         mock.patch.object(fused, "cpu_multiplies", lambda _: half_products),
-        mock.patch.object(fused, "CPU_TILE", 64),
-        torch.autocast("cpu", enabled=autocast),
+        mock.patch.multiple(fused, CPU_TILE=64, GPU_TILE=64),
+        torch.autocast(device, torch.bfloat16, enabled=autocast),
     ):
         loss = linear_cross_entropy(hidden, weight, targets, bias=bias, **options)
     expected = expected_loss(F.linear(*(leaf.double() for leaf in leaves)), targets, **options)
@@ -43,8 +44,9 @@ def test_loss_and_gradients_match_pytorch_and_inputs_stay(
     assert all(map(torch.equal, (*leaves, targets), before))
 
 
-def test_bfloat16_gradients_do_not_drift_over_many_chunks():
-    hidden, weight, targets = layer(tokens=2000, dtype=torch.bfloat16)
+def test_bfloat16_gradients_do_not_drift_over_many_chunks(device):
+    with torch.device(device):
+        hidden, weight, targets = layer(tokens=2000, dtype=torch.bfloat16)
     loss = linear_cross_entropy(hidden, weight, targets, chunk_len=4, reduction="sum")
     expected = F.cross_entropy(hidden.double() @ weight.double().T, targets, reduction="sum")
     assert_near(*(torch.autograd.grad(x, weight)[0] for x in (loss, expected)), 2**-7)
