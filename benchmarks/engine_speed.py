@@ -24,8 +24,9 @@ from pathlib import Path
 import engine_contenders as contenders
 from prettytable import PrettyTable
 
+from nightbench.encdec.identity import KERNEL_SOURCES
+
 HERE = Path(__file__).parent
-KERNEL_SOURCES = HERE.parent / "nightbench/encdec/native"
 BEAMS = (1, 2)
 SETTLE = 0.05  # seconds for the other contender's threads to stop spinning
 

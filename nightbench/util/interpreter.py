@@ -22,6 +22,7 @@ def set_up_interpreter() -> None:
     mend_parser_race()
 
 
+@cache
 def mend_parser_race() -> None:
     """Make `ast.parse` safe among threads, which it is not before Python 3.11.8 (gh-106905).
 

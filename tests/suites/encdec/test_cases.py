@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import replace
+from types import SimpleNamespace as Fake
 
 import numpy as np
 import pytest
@@ -92,6 +94,38 @@ def test_speeds_come_from_the_replies():
         }
     )
     assert not found["latency_p99"].informational
+
+
+def test_a_gpus_first_requests_and_its_cache_pool_are_not_measured(suite, monkeypatch):
+    from nightbench.suites.encdec.jobs import CaseJob
+    from nightbench.suites.encdec.workload.backends import own
+
+    def for_a_gpu(text):
+        job = parse(text)
+        return job.model_copy(update={"runtime": job.runtime.model_copy(update={"device": "cuda"})})
+
+    def slow_at_first(session, requests):
+        is_new = (key := tuple(requests[0].input_ids)) not in met
+        met.add(key)
+        return [replace(r, seconds=1e3 if is_new else 1.0) for r in generate(session, requests)]
+
+    def peak_of_a_gpu(session):
+        stats = session._executor.stats
+        assert stats().kv_cache_bytes
+        monkeypatch.setattr(
+            "torch.cuda.max_memory_allocated", lambda _: stats().kv_cache_bytes + 2**20
+        )
+        return peak(Fake(_executor=Fake(device=Fake(type="cuda"), stats=stats)))
+
+    met, parse = set(), CaseJob.model_validate_json
+    generate, peak = own.OwnSession.generate, own.OwnSession.peak_device_bytes
+    monkeypatch.setattr(CaseJob, "model_validate_json", for_a_gpu)
+    monkeypatch.setattr(own, "open_device", lambda *_: Fake(type="cpu"))
+    monkeypatch.setattr(own.OwnSession, "generate", slow_at_first)
+    monkeypatch.setattr(own.OwnSession, "peak_device_bytes", peak_of_a_gpu)
+    found = metrics(suite("t5", requests=2))
+    assert found["throughput_alone"].median >= 1  # a request has at least one new token
+    assert found["peak_device_memory"].median == 1
 
 
 def test_builds_are_cached_and_made_again_when_they_must_be(
