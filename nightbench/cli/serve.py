@@ -166,6 +166,14 @@ def worker(
 
     os.environ.update(_worker_settings(configs, store))
     command = worker_command(pool)
+    from nightbench.server.connection import pool_type
+
+    # Prefect would only warn, and then take the pool's runs and start them outside their image.
+    if (kind := pool_type(pool)) not in (None, "process"):
+        raise InputError(
+            f"the pool {pool} is of type {kind}, and this worker only starts processes; "
+            f"use `prefect worker start --pool {pool}`"
+        )
     # It takes this process's place, so that signals and the exit code are the worker's own.
     os.execve(command.words[0], command.words, command.environment)
 

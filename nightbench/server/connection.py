@@ -1,7 +1,10 @@
 """Whether the Prefect server can be used."""
 
+from contextlib import suppress
+
 from httpx import HTTPError, HTTPStatusError, InvalidURL
 from prefect import get_client
+from prefect.exceptions import ObjectNotFound
 
 from nightbench.errors import InputError
 from nightbench.server.internals import has_auth_string
@@ -23,6 +26,14 @@ def server_fault() -> str | None:
                 return f"the Prefect server at {address} does not answer: {error}"
     except (InvalidURL, ValueError, RuntimeError) as error:
         return f"PREFECT_API_URL cannot be used: {mask_url(str(error))}"
+    return None
+
+
+def pool_type(name: str) -> str | None:
+    """A work pool's type; None if there is no such pool, or the server does not say."""
+    unknown = (ObjectNotFound, HTTPError, InvalidURL, ValueError, RuntimeError)
+    with suppress(*unknown), get_client(sync_client=True) as client:
+        return client.read_work_pool(name).type
     return None
 
 

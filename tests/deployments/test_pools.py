@@ -106,6 +106,8 @@ def what_is_refused_changes_nothing(server):
 
 
 def the_command_line_reaches_the_pod(server, cli):
+    refused = cli("worker", "--pool", "pods", PREFECT_API_URL=server.api.url)
+    assert refused.code == 2 and "the pool pods is of type kubernetes" in refused.err
     flags = ("--pool", "pods", "--image", "team/bench:1", "--gpus", "nvidia:2")
     result = cli("deploy", *flags, PREFECT_API_URL=server.api.url)
     assert result.code == 0 and "no store is set for the pool pods" in result.err
