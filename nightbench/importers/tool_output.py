@@ -19,7 +19,7 @@ from nightbench.util.text import suggest, without_timestamps
 _SIGNS = {
     "google-benchmark": r'"mhz_per_cpu"\s*:|"cpu_time"\s*:|^ *Benchmark +Time +CPU +Iterations',
     "pytest-benchmark": r'"machine_info"\s*:',
-    "hyperfine": r'"results"\s*:\s*\[\s*\{\s*"command"\s*:',
+    "hyperfine": r'"results"\s*:\s*\[\s*\{\s*"command"\s*:|"exit_codes"\s*:\s*\[',
     "nvbench": r'"nvbench"\s*:|"tag"\s*:\s*"nv/',
     "nccl-tests": r"^# +nThread \d+ nGpus |^#.* algbw +busbw ",
     "osu": r"^# OSU ",

@@ -46,6 +46,15 @@ def test_a_tool_without_dates_takes_the_files_name(tmp_path):
     assert found[0][:2] == ("2025-02-03", "imported/sleep_1")
 
 
+def test_hyperfines_keys_may_come_in_any_order(tmp_path):
+    turned = [{"exit_codes": [0], **dict(reversed(each.items()))} for each in HYPERFINE["results"]]
+    found, usual = (
+        results(read(tmp_path, json.dumps(document), "2025-02-03.json"))
+        for document in ({"results": turned}, HYPERFINE)
+    )
+    assert found == usual
+
+
 def test_a_cut_off_result_or_another_format_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"as google-benchmark: .*cut off"):
         read(tmp_path, json.dumps(GOOGLE)[:-30])
