@@ -3,7 +3,9 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -49,7 +51,6 @@ class StepGraphs:
         self.reason = reason
         self.replays = 0
         self._graphs: OrderedDict[Hashable, _Graph] = OrderedDict()
-        self._stream: Any = None
 
     def clear(self) -> None:
         self._graphs.clear()
@@ -98,24 +99,38 @@ class StepGraphs:
     def _capture(self, shape: Hashable, step: Callable[[], Tensor]) -> _Graph:
         # One graph runs at a time and is read at once, so they can all share their memory.
         other = next(iter(self._graphs.values()), None)
-        captured = torch.cuda.CUDAGraph()
-        # The default stream cannot be captured.
-        self._stream = stream = self._stream or torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        stream = _capture_stream(torch.cuda.current_device())
         stream.wait_stream(torch.cuda.current_stream())
         # Not `torch.cuda.graph`: it empties the allocator's cache for each capture, and stays on
         # its own stream after one that fails.
         with _CAPTURING, torch.cuda.stream(stream):
-            step()  # cuBLAS sets up each stream at its first use, which must not be captured
+            trial = step()  # cuBLAS sets up each stream at its first use, outside a capture
             stream.synchronize()
-            # In the default mode, what the caller's threads do on the GPU meanwhile would fail.
-            captured.capture_begin(
-                pool=other.captured.pool() if other else None, capture_error_mode="thread_local"
-            )
             try:
-                output = step()
-            finally:
-                captured.capture_end()
-        self._graphs[shape] = graph = _Graph(captured, output)
+                graph = _record(step, other.captured.pool() if other else None)
+            except RuntimeError:
+                # torch holds the GPU's random generator until a capture ends well.
+                with suppress(RuntimeError):
+                    _record(trial.clone, None)
+                raise
+        self._graphs[shape] = graph
         if len(self._graphs) > _MOST_GRAPHS:
             self._graphs.popitem(last=False)
         return graph
+
+
+@cache
+def _capture_stream(device: int) -> torch.cuda.Stream:
+    """The default stream cannot be captured, and cuBLAS keeps a workspace for each other one."""
+    return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+
+
+def _record(step: Callable[[], Tensor], pool: Any) -> _Graph:
+    captured = torch.cuda.CUDAGraph()
+    # In the default mode, what the caller's threads do on the GPU meanwhile would fail.
+    captured.capture_begin(pool=pool, capture_error_mode="thread_local")
+    try:
+        output = step()
+    finally:
+        captured.capture_end()
+    return _Graph(captured, output)

@@ -28,7 +28,7 @@ def test_a_hidden_gpu_is_told_of(gpu, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES" if gpu.kind == "cuda" else "HIP_VISIBLE_DEVICES", "")
     host = discover_host()
     assert host.kind == "cpu"
-    assert "VISIBLE_DEVICES" in host.gpus.hidden[0]
+    assert "VISIBLE_DEVICES" in host.gpus.warnings[0]
 
 
 def test_the_sensors_answer_under_load(gpu):

@@ -1,11 +1,12 @@
 """`torch.cuda.CUDAGraph` and streams on a CPU, with the limits of torch's CUDAGraph.cpp.
 
 A capture computes nothing, and must be on a stream of its own. A wait or an upload inside it is an
-error, after which ending it is one too. A replay runs no Python: it repeats the captured operations
-with their captured arguments, on the captured tensors.
+error, after which ending it is one too, and the random generator stays held. A replay runs no
+Python: it repeats the captured operations with their captured arguments, on the captured tensors.
 """
 
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import ClassVar
 
 import torch
@@ -18,6 +19,9 @@ from tests.support.operations import UPLOAD, WAITING_FUNCTIONS, WAITING_OPERATIO
 
 class Stream:
     current = None  # the default stream
+
+    def __init__(self, device=None):
+        pass
 
     def wait_stream(self, other):
         pass
@@ -67,6 +71,7 @@ class _Guard(TorchFunctionMode):
 
 class Graph:
     made: ClassVar[list] = []
+    holds_generator = False
 
     def __init__(self):
         self.nodes, self.undo, self.modes = [], [], ExitStack()
@@ -80,7 +85,7 @@ class Graph:
     def capture_begin(self, pool=None, capture_error_mode="global"):
         if Stream.current is None:
             raise RuntimeError("CUDA graphs must be captured on a non-default stream.")
-        self._pool = pool or id(self)
+        self._pool, self.stream, Graph.holds_generator = pool or id(self), Stream.current, True
         self.modes.enter_context(_Guard(self))
         self.modes.enter_context(_Recorder(self))
 
@@ -94,7 +99,7 @@ class Graph:
                 tensor.zero_()
         if not self.valid:
             raise RuntimeError("operation failed due to a previous error during capture")
-        self.ready = True
+        self.ready, Graph.holds_generator = True, False
 
     def pool(self):
         self._require_capture("pool()")
@@ -123,5 +128,8 @@ def install(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Stream", Stream)
     monkeypatch.setattr(torch.cuda, "stream", on_stream)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda: Stream.current)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(graphs, "_capture_stream", cache(graphs._capture_stream.__wrapped__))
     monkeypatch.setattr(Graph, "made", [])
+    monkeypatch.setattr(Graph, "holds_generator", False)
     return Graph.made

@@ -291,7 +291,11 @@ class StrayTensors(torch.overrides.TorchFunctionMode):
         pytest.param("bart", {"tp_size": 2}, "torch", marks=pytest.mark.slow),
     ],
 )
-def test_no_tensor_is_made_on_the_default_device(zoo, start, monkeypatch, family, options, kernel):
+def test_no_tensor_is_made_on_the_default_device(
+    zoo, start, device, monkeypatch, family, options, kernel
+):
+    if device != "cpu" and options.get("tp_size", 1) > torch.cuda.device_count():
+        pytest.skip("needs two GPUs")
     folder = zoo.engine(family, **options)
     watch, run = StrayTensors(), threading.Thread.run
 

@@ -99,7 +99,16 @@ def test_a_graph_that_fails_changes_no_token_and_says_why(start, made, monkeypat
     executor = start(**SMALL)
     assert tokens(executor.generate([lasting(6)], TIMEOUT)) == tokens(expected)
     assert executor.graph_reason.endswith(reason)
-    assert (executor.replayed_steps, len(made), cuda_graph.Stream.current) == (0, 1, None)
+    assert (executor.replayed_steps, cuda_graph.Stream.current) == (0, None)
+    assert len(made) == 1 + (fault in (waits, lacks_memory))  # one more frees the generator
+    assert not cuda_graph.Graph.holds_generator
+
+
+def test_executors_capture_on_one_stream_since_each_costs_a_workspace(start, made):
+    for _ in range(2):
+        start(**SMALL).generate([lasting(3)], TIMEOUT)
+    first, second = made
+    assert first.stream is second.stream
 
 
 def test_a_graph_goes_with_its_buffer_and_when_there_are_too_many(start, made, monkeypatch):

@@ -106,9 +106,10 @@ def test_a_capture_that_fails_changes_no_token_and_spoils_nothing_after_it(start
 def test_a_caller_may_use_the_gpu_while_graphs_are_captured(start):
     executor = start()
     expected = tokens(start(cuda_graphs=False).generate([lasting(40)], TIMEOUT))
+    own = torch.Generator("cuda")  # torch lets nobody use the default one during a capture
     request = executor.enqueue(lasting(40))
     while executor.replayed_steps == 0 and executor.graph_reason is None:
-        assert torch.rand(64, 64, device="cuda").square().sum() > 0
+        assert torch.rand(64, 64, device="cuda", generator=own).square().sum() > 0
     assert tokens([list(executor.stream(request, TIMEOUT))[-1].result]) == expected
     assert executor.graph_reason is None
 
