@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -27,6 +28,8 @@ def pytest_addoption(parser):
 
 def pytest_configure():
     mend_parser_race()
+    # A script's background job ignores Ctrl-C, and so would each command that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
         del os.environ[name]
     tools = Path(__file__).parents[1] / ".tools" / "bin"
