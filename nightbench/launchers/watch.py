@@ -10,7 +10,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -29,7 +29,7 @@ from nightbench.util.text import decode_output
 _FIRST_VERSION = (22, 5)
 _PATIENCE = 30  # seconds for the nodes to begin, and to answer at the end
 _POLL = 0.02
-_READY = "watching"
+_READY, _SUMMARY = "watching", "telemetry: "
 
 
 class NodeWatch:
@@ -52,9 +52,11 @@ class NodeWatch:
         if _steps_share_gpus():
             program = replace(Command.module(__name__, self._kind), cwd=self._log.parent)
             command = self._srun.wrap(replace(program, place="nodes"), self._name)
-            self._step = self._running.enter_context(serve(command, self._log, grace=1))
-            # Python's start on the nodes would itself disturb a case that had begun.
-            self._wait(lambda: self._lines().count(_READY) == len(self._srun.nodes))
+            with ExitStack() as running:
+                self._step = running.enter_context(serve(command, self._log, grace=1))
+                # Python's start on the nodes would itself disturb a case that had begun.
+                self._wait(lambda: self._lines().count(_READY) == len(self._srun.nodes))
+                self._running = running.pop_all()
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
@@ -64,8 +66,11 @@ class NodeWatch:
             if self._step.running and _READY in self._lines():
                 signal_step(self._srun.job.id, self._name, "USR1")
                 self._wait(lambda: False)
-        lines = [line for line in self._lines() if line.startswith("{") and line.endswith("}")]
-        parts = list(map(Telemetry.model_validate_json, lines))
+        parts = []
+        for line in self._lines():
+            with suppress(ValueError):  # a node was cut off as it wrote
+                if line.startswith(_SUMMARY):
+                    parts.append(Telemetry.model_validate_json(line.removeprefix(_SUMMARY)))
         silent = [Telemetry()] * (len(self._srun.nodes) - len(parts))  # they make a sum unknown
         if any(part != Telemetry() for part in parts):
             self.telemetry = combined(parts + silent)
@@ -100,4 +105,4 @@ def _watch_this_node(kind: str) -> Telemetry:
 
 
 if __name__ == "__main__":
-    print(_watch_this_node(sys.argv[1]).model_dump_json())
+    print(_SUMMARY + _watch_this_node(sys.argv[1]).model_dump_json())

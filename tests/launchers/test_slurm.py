@@ -189,7 +189,10 @@ def test_a_case_runs_though_its_nodes_are_not_watched(cluster, tmp_path, monkeyp
     if why == "off":
         monkeypatch.setenv("NIGHTBENCH_WATCH", "off")
     else:
-        trap = {"old": "--version) echo slurm 21.08.8; exit", "broken": "*launchers.watch*) exit 1"}
+        trap = {
+            "old": "--version) echo slurm 21.08.8; exit",
+            "broken": "*.watch*) echo telemetry: {; exit 1",
+        }
         script = f'#!/bin/sh\ncase "$*" in {trap[why]};; esac\nexec {shutil.which("srun")} "$@"\n'
         (tmp_path / "srun").write_text(script)
         (tmp_path / "srun").chmod(0o755)
