@@ -99,11 +99,11 @@ class StepGraphs:
     def _capture(self, shape: Hashable, step: Callable[[], Tensor]) -> _Graph:
         # One graph runs at a time and is read at once, so they can all share their memory.
         other = next(iter(self._graphs.values()), None)
-        stream = _capture_stream(torch.cuda.current_device())
-        stream.wait_stream(torch.cuda.current_stream())
+        stream, usual = _capture_stream(torch.cuda.current_device()), torch.cuda.current_stream()
         # Not `torch.cuda.graph`: it empties the allocator's cache for each capture, and stays on
         # its own stream after one that fails.
         with _CAPTURING, torch.cuda.stream(stream):
+            stream.wait_stream(usual)  # under the lock, or it could spoil another's capture
             trial = step()  # cuBLAS sets up each stream at its first use, outside a capture
             stream.synchronize()
             try:

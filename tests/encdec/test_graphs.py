@@ -104,11 +104,16 @@ def test_a_graph_that_fails_changes_no_token_and_says_why(start, made, monkeypat
     assert not cuda_graph.Graph.holds_generator
 
 
-def test_executors_capture_on_one_stream_since_each_costs_a_workspace(start, made):
+def test_executors_capture_on_one_stream_since_each_costs_a_workspace(start, made, monkeypatch):
+    locked = []
+    monkeypatch.setattr(
+        cuda_graph.Stream, "wait_stream", lambda *_: locked.append(graphs._CAPTURING.locked())
+    )
     for _ in range(2):
         start(**SMALL).generate([lasting(3)], TIMEOUT)
     first, second = made
     assert first.stream is second.stream
+    assert locked == [True, True]
 
 
 def test_a_graph_goes_with_its_buffer_and_when_there_are_too_many(start, made, monkeypatch):
