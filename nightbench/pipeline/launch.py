@@ -107,9 +107,11 @@ def placing_of(held: Lease, versions: Mapping[str, str]) -> Placing:
 
 def watch_of(held: Lease, folder: Path, stop: Event) -> DeviceWatch | NodeWatch:
     """What watches the devices of a lease, wherever they are."""
-    if is_watching() and isinstance(held, Allocation):
+    if not is_watching():
+        return DeviceWatch(())
+    if isinstance(held, Allocation):
         return NodeWatch(held.srun, held.devices[0].kind, folder, stop)
-    return DeviceWatch(held.devices if is_watching() else ())
+    return DeviceWatch(held.devices)
 
 
 def as_seen_from_here(telemetry: Telemetry | None, plan: Plan, case: AnyCase) -> Telemetry | None:

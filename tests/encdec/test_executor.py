@@ -22,14 +22,9 @@ from nightbench.encdec import (
 from nightbench.encdec.kv_cache import SlotPool
 from nightbench.encdec.scheduler import Scheduler
 from nightbench.errors import InputError
-from tests.support.models import FAMILIES, TIMEOUT, VOCAB, prompts, tokens
+from tests.support.models import FAMILIES, TIMEOUT, VOCAB, lasting, prompts, tokens
 
 SLOT_BYTES = 2 * 3 * 4 * 19 * 4  # keys and values, layers, heads, head size, float32
-
-
-def lasting(steps, ids=(5, 6, 7), **options):
-    """A request that takes exactly this many steps."""
-    return Request(ids, steps, min_length=steps + 1, **options)
 
 
 def final(executor, request_id):

@@ -5,10 +5,10 @@ import itertools
 import pytest
 import torch
 
-from nightbench.encdec import Adapters, ExecutorConfig, Request, graphs
+from nightbench.encdec import Adapters, ExecutorConfig, graphs
 from nightbench.encdec.layers import Half
 from tests.doubles import cuda_graph
-from tests.support.models import TIMEOUT, prompts, tokens
+from tests.support.models import TIMEOUT, lasting, prompts, tokens
 
 # A capture copies the cache, to undo its writes.
 SMALL = {"kernel": "torch", "max_batch_size": 4, "max_kv_cache_bytes": 2 << 20}
@@ -17,10 +17,6 @@ SMALL = {"kernel": "torch", "max_batch_size": 4, "max_kv_cache_bytes": 2 << 20}
 @pytest.fixture
 def made(monkeypatch):
     return cuda_graph.install(monkeypatch)
-
-
-def lasting(steps, ids=(5, 6, 7), **options):
-    return Request(ids, steps, min_length=steps + 1, **options)
 
 
 @pytest.mark.parametrize(("family", "beam"), [("t5", 1), ("bart", 2)])

@@ -6,10 +6,9 @@ import pytest
 import torch
 
 from nightbench import encdec
-from nightbench.encdec import Request
 from nightbench.encdec.layers import Half
 from nightbench.encdec.ranks import RankGroup
-from tests.support.models import TIMEOUT, make_model, prompts, reference, tokens
+from tests.support.models import TIMEOUT, lasting, make_model, prompts, reference, tokens
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -18,10 +17,6 @@ WIDE = {
     "t5": {"d_model": 128, "d_kv": 64},
     "bart": {"d_model": 256, "decoder_attention_heads": 4, "max_position_embeddings": 160},
 }
-
-
-def lasting(steps, ids=(5, 6, 7), **options):
-    return Request(ids, steps, min_length=steps + 1, **options)
 
 
 @pytest.fixture(scope="module", params=WIDE)

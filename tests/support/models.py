@@ -4,6 +4,8 @@ import random
 
 import torch
 
+from nightbench.encdec import Request
+
 VOCAB = 67
 FAMILIES = ("t5", "flan", "bart")
 TIMEOUT = 120
@@ -95,3 +97,8 @@ def reference(model, input_ids, decoder_input_ids=None, **settings):
 
 def tokens(results):
     return [result.token_ids for result in results]
+
+
+def lasting(steps, ids=(5, 6, 7), **options):
+    """A request that takes exactly so many steps."""
+    return Request(ids, steps, min_length=steps + 1, **options)
