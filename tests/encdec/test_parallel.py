@@ -14,6 +14,7 @@ import torch
 
 from nightbench.encdec import Adapters, ExecutorError, Request
 from nightbench.errors import InputError
+from tests.support.environments import abort_if_gloo_outlives_python
 from tests.support.models import TIMEOUT, prompts, tokens
 
 pytestmark = pytest.mark.slow
@@ -83,7 +84,8 @@ for _ in range(2):  # a second executor must not trip over the first one's keys 
 """
 
 
-def test_ranks_under_torchrun(zoo, start, tmp_path):
+def test_ranks_under_torchrun(zoo, start, tmp_path, monkeypatch):
+    abort_if_gloo_outlives_python(tmp_path / "site", monkeypatch)
     script = tmp_path / "script.py"
     script.write_text(UNDER_TORCHRUN)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]

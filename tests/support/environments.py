@@ -1,5 +1,6 @@
 """Other Python environments, made at no cost from links to some of our own distributions."""
 
+import os
 import sysconfig
 import venv
 from importlib import metadata
@@ -36,3 +37,26 @@ def pretend_torch(packages, version, cuda=None):
     fields = {"__version__": version, "cuda": cuda, "hip": None, "git_version": "ab12"}
     lines = (f"{name} = {value!r}\n" for name, value in fields.items())
     (packages / "torch/version.py").write_text("".join(lines))
+
+
+# A thread of gloo's that is busy while Python finalizes aborts the process, in a few runs of 100.
+_ABORT_ON_GLOO = """
+import atexit, os, pathlib
+
+@atexit.register
+def abort_if_gloo_lives():
+    names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+    if any("gloo" in name for name in names):
+        print("gloo's threads outlive Python", flush=True)
+        os.abort()
+"""
+
+
+def abort_if_gloo_outlives_python(folder, monkeypatch):
+    """Makes that chance a certainty, in each Python process that is started from now on.
+
+    Another environment does not get our PYTHONPATH, so `folder` must be its site-packages.
+    """
+    folder.mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(_ABORT_ON_GLOO)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)

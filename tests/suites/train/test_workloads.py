@@ -11,7 +11,11 @@ from nightbench.suites.output import outcome_of
 from nightbench.suites.train.workload import loop, losses
 from nightbench.suites.train.workload.model import Decoder
 from tests.suites.train.cases import medians, plan, run
-from tests.support.environments import make_environment
+from tests.support.environments import (
+    abort_if_gloo_outlives_python,
+    make_environment,
+    site_packages,
+)
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -64,10 +68,12 @@ def test_a_mixture_of_experts_trains(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("shard", [False, True], ids=["ddp", "fsdp"])
-def test_two_gloo_ranks_under_torchrun(tmp_path, shard):
+def test_two_gloo_ranks_under_torchrun(tmp_path, monkeypatch, shard):
     entry = SHORT | {"ranks": 2, "shard": shard, "peak_tflops": 100}
     # One of the two runs where there is only torch, and each rank must still find our package.
     other = {"python": str(make_environment(tmp_path / "venv", "torch"))} if shard else {}
+    site = site_packages(tmp_path / "venv") if shard else tmp_path / "site"
+    abort_if_gloo_outlives_python(site, monkeypatch)
     record = run(tmp_path, {"models": [entry], **other})
     found = medians(record)
     assert record.details["ranks"] == "2 over gloo"

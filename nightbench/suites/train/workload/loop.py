@@ -135,6 +135,19 @@ def _peak_memory_mib(device: torch.device) -> float:
     return peak_resident_bytes() / MIB
 
 
+def _leave_group() -> None:
+    """Part from the other ranks. Over gloo, this also ends the process."""
+    backend = dist.get_backend()
+    dist.barrier()
+    dist.destroy_process_group()
+    if backend == "gloo":
+        # DDP and FSDP still hold the group, so its threads live on. One that frees a tensor
+        # while Python finalizes aborts the process (PyTorch's issue 190489).
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
 def main() -> None:
     spec = ModelSpec.from_json(sys.argv[1])
     rank = int(os.environ["RANK"]) if spec.ranks > 1 else 0
@@ -153,8 +166,7 @@ def main() -> None:
     if rank == 0:
         report(outcome)
     if spec.ranks > 1:
-        dist.barrier()
-        dist.destroy_process_group()
+        _leave_group()
 
 
 if __name__ == "__main__":
