@@ -1,7 +1,6 @@
 """What an attempt left behind, and what a bad exit says about trying again."""
 
 import re
-import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -12,6 +11,7 @@ from pydantic import ValidationError
 from nightbench.process import Finished
 from nightbench.process.patterns import Match, Searcher
 from nightbench.records import Check, Device, Outcome
+from nightbench.suites.ending import Ending, describe_exit
 from nightbench.suites.signs import FailureLines, Signs
 from nightbench.util.text import decode_output
 from nightbench.workloads.plain import PlainOutcome
@@ -19,7 +19,6 @@ from nightbench.workloads.result import RESULT_FILE
 
 LOG_FILE = "output.log"
 
-_TAIL = 8000  # characters in which a dying program gives its cause
 _RATE_LIMIT = "429 Too Many Requests"  # HTTP's own words
 _TIMED_OUT = re.compile("timed out", re.IGNORECASE)
 # How a shell, torchrun, mpirun or Python says that one of its children died of SIGKILL.
@@ -60,22 +59,25 @@ class Output:
         """Standard output and error of all the commands, without colour codes."""
         return decode_output((self.folder / LOG_FILE).read_bytes())
 
+    @cached_property
+    def _ending(self) -> Ending:
+        return Ending(self.text)
+
     @property
     def last_words(self) -> str:
-        """The log's last line after ": ", to end a reason with; empty if there is none."""
-        line = self.text[-_TAIL:].rstrip().rpartition("\n")[2].strip()
-        return f": {line[:300]}" if line else ""
+        """The log's last words after ": ", to end a reason with; empty if there are none."""
+        return f": {self._ending.words}" if self._ending.words else ""
 
     @property
     def lost_connection(self) -> bool:
         """Whether the end of the log speaks of a lost connection, a time-out or a rate limit."""
-        tail = self.text[-_TAIL:]
+        tail = self._ending.tail
         return bool(self.signs.broken_connection or _TIMED_OUT.search(tail) or _RATE_LIMIT in tail)
 
     @cached_property
     def signs(self) -> Signs:
         """What the end of the log says of the cause of a bad exit."""
-        return Signs(self.text[-_TAIL:])
+        return Signs(self._ending.tail)
 
     def find(self, first: Sequence[str], every: Sequence[str] = ()) -> dict[str, list[Match]]:
         """The matches in `text` of a user's regular expressions, within the case's time limit.
@@ -100,11 +102,11 @@ class Output:
             transient unless it shows bad usage or a failed test, or has the `fault`
             "out_of_memory".
         """
-        how, signs, failures = _describe_exit(self.exit_code), self.signs, FailureLines(self.text)
+        how, signs, failures = describe_exit(self.exit_code), self.signs, FailureLines(self.text)
         ending = how + self.last_words
         if failures.validation or signs.wrong_value:
             return _wrong(f"{how}: {failures.validation}" if failures.validation else ending)
-        child_killed = self.finished.oom_kill_nearby and _CHILD_KILLED.search(self.text[-_TAIL:])
+        child_killed = self.finished.oom_kill_nearby and _CHILD_KILLED.search(self._ending.tail)
         if self.finished.out_of_memory or child_killed or signs.out_of_memory:
             return Outcome(error=f"ran out of memory and {ending}", fault="out_of_memory")
         failed = failures.test or signs.assertion
@@ -163,9 +165,3 @@ def outcome_of(plain: PlainOutcome) -> Outcome:
 
 def _wrong(detail: str) -> Outcome:
     return Outcome(checks=[Check.of("exit code", detail)])
-
-
-def _describe_exit(code: int | None) -> str:
-    if code is not None and -code in signal.Signals.__members__.values():
-        return f"was killed by {signal.Signals(-code).name}"
-    return f"exited with code {code}"

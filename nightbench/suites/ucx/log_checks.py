@@ -50,7 +50,7 @@ def of_bad_exit(job: MpiJob, output: Output) -> Outcome:
     if pmls - {"ucx"} or _NO_PML.search(text):
         return Outcome(checks=[_selection(job, text)])
 
-    general = output.crash()  # its verdict holds here, but it would quote a ruler as the cause
+    general = output.crash()  # its verdict holds here, but it would quote Open MPI's notice
     if killed := _SIGNALLED.search(text):
         ending = f"rank {killed[1]} was killed by signal {killed[2]}"
     elif output.exit_code is None or output.exit_code < 0:
