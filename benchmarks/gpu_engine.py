@@ -14,20 +14,15 @@ from common import interleaved
 
 from nightbench import encdec
 from nightbench.workloads.device import synchronizer
-from nightbench.workloads.generation import seeded_model
+from nightbench.workloads.generation import NEW_TOKENS, seeded_load, seeded_model
 from nightbench.workloads.timing import time_call
 
-INPUT_TOKENS, NEW_TOKENS = 24, 32
 LOADS = [(1, 1), (32, 1), (32, 2)]  # requests, beams
 
 
 def compare(model, executors, count, beams, rounds):
-    ids = torch.randint(2, model.config.vocab_size, (count, INPUT_TOKENS), device=model.device)
-    requests = [
-        encdec.Request(row, NEW_TOKENS, beams, min_length=NEW_TOKENS + 1) for row in ids.tolist()
-    ]
-    options = {"min_new_tokens": NEW_TOKENS, "max_new_tokens": NEW_TOKENS, "num_beams": beams}
-    calls = {"generate": partial(model.generate, ids, attention_mask=ids > 0, **options)}
+    requests, peer = seeded_load(model, count, beams)
+    calls = {"generate": peer}
     calls |= {name: partial(each.generate, requests) for name, each in executors.items()}
     timed = {n: partial(time_call, call, synchronizer(model.device)) for n, call in calls.items()}
     interleaved(timed, 2)  # captures and checks the graphs

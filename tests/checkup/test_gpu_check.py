@@ -97,7 +97,7 @@ def test_the_executor_is_timed_beside_generate_and_needs_its_graphs(
     from tests.doubles import cuda_graph
 
     tiny = {"vocab_size": 40, "d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1}
-    for name, value in {"_T5_SMALL": tiny, "_REQUESTS": 2, "_NEW_TOKENS": 3, "_BUDGET": 0}.items():
+    for name, value in {"_T5_SMALL": tiny, "_REQUESTS": 2, "NEW_TOKENS": 3, "_BUDGET": 0}.items():
         monkeypatch.setattr(generation, name, value)
     monkeypatch.setattr("nightbench.encdec.builder.compile_kernel", lambda _: Kernel(name="torch"))
     if graphs:
