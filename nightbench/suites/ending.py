@@ -19,6 +19,7 @@ _ROOT_CAUSE = re.compile(
     + r"(?:.*\n){3} +rank +: (?P<rank>\d{1,9}) .*\n +exitcode +: (?P<code>-?\d{1,3}) "
 )
 _REPORT_END = re.compile(r"^=+$", re.MULTILINE)
+_RAISED = re.compile(r" [\w.]*(Error|Exception)\b")
 
 
 class Ending:
@@ -62,8 +63,9 @@ def _ends_with_report(text: str) -> bool:
 
 
 def _rank_failure(rank: str, code: int, lines: list[str]) -> str:
-    """How the first rank failed. Its own exception counts most, since the others only lose it."""
-    raised = re.compile(rf"\[rank{rank}\]: ([\w.]*(?:Error|Exception)\b.*)")
-    own = [found[1] for line in lines if (found := raised.match(line))]
-    words = _last_line(own or lines)
+    """How the first rank failed. What the others raise only says that they have lost it."""
+    mark = f"[rank{rank}]:"  # torch puts it before each line of a traceback
+    own = [line.removeprefix(mark) for line in lines if line.startswith(mark)]
+    unmarked = [line for line in lines if not line.startswith("[rank")]
+    words = _last_line([*filter(_RAISED.match, own)] or unmarked)
     return f"rank {rank} {describe_exit(code)}" + (f": {words}" if words else "")

@@ -15,8 +15,11 @@ import torch.distributed as dist
 
 rank = int(os.environ["RANK"])
 dist.init_process_group("gloo", f"file://{os.getcwd()}/ranks", world_size=2, rank=rank)
-dist.barrier()
-if rank == 1:
+if rank == 0:
+    open("joined", "w").close()
+else:
+    while not os.path.exists("joined"):  # or rank 0 could fail as well, and at the same moment
+        time.sleep(0.01)
     if sys.argv[1] == "abort":
         print("double free", flush=True)
         os.abort()
@@ -97,6 +100,14 @@ LOST = "[rank3]: KeyError: 'lr'\n[rank30]: RuntimeError: Connection closed by pe
         (report(4), "rank 3 exited with code 1"),
         (f"ImportError: apex\n{report(4)}", "rank 3 exited with code 1: ImportError: apex"),
         (LOST + report(4), "rank 3 exited with code 1: KeyError: 'lr'"),
+        (
+            "double free\n[rank0]: RuntimeError: Connection closed by peer\n" + report(4),
+            "rank 3 exited with code 1: double free",
+        ),
+        (
+            LOST + "[rank3]:[W1231] destroy_process_group() was not called\n" + report(4),
+            "rank 3 exited with code 1: KeyError: 'lr'",
+        ),
         (LOST + report(4) + report(4, first=0), "rank 3 exited with code 1: KeyError: 'lr'"),
         (
             LOST + report(4) + "srun: error: n1: task 0: Exited with exit code 1\n",
