@@ -33,7 +33,7 @@ class Ending:
     def __init__(self, text: str) -> None:
         self.tail = text[-_TAIL:]
         self.words = _last_line(self.tail.split("\n"))
-        window = text[-_WINDOW:]
+        window = "\n".join(map(str.rstrip, text[-_WINDOW:].split("\n")))
         failed = _RANK_FAILED.search(window) if _ends_with_report(window) else None
         if failed and (cause := _ROOT_CAUSE.search(window, failed.end())):
             before = window[: failed.start()].split("\n")[:-1]

@@ -108,6 +108,7 @@ LOST = "[rank3]: KeyError: 'lr'\n[rank30]: RuntimeError: Connection closed by pe
             LOST + "[rank3]:[W1231] destroy_process_group() was not called\n" + report(4),
             "rank 3 exited with code 1: KeyError: 'lr'",
         ),
+        (report(4).replace("\n", "  \n") + " \n", "rank 3 exited with code 1"),
         (LOST + report(4) + report(4, first=0), "rank 3 exited with code 1: KeyError: 'lr'"),
         (
             LOST + report(4) + "srun: error: n1: task 0: Exited with exit code 1\n",
