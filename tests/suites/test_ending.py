@@ -1,11 +1,11 @@
-import subprocess
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nightbench.launchers.torchrun import Torchrun
-from nightbench.process import Command, Finished
+from nightbench.process import Command, Finished, capture
 from nightbench.suites.ending import Ending
 from nightbench.suites.output import LOG_FILE, Output
 
@@ -62,21 +62,14 @@ def report(ranks, first=3):
         ("raise", "RuntimeError: CUDA error: an illegal memory access"),
     ],
 )
-def test_the_rank_that_failed_under_the_real_torchrun_is_named(tmp_path, monkeypatch, fault, words):
+def test_the_rank_that_failed_under_the_real_torchrun_is_named(tmp_path, fault, words):
     (tmp_path / "ranks_of_a_job.py").write_text(RANKS)
-    command = Torchrun(2, tmp_path, on_cpu=True).wrap(Command.module("ranks_of_a_job", fault))
-    for name, value in {**command.env, "PYTHONPATH": str(tmp_path)}.items():
-        monkeypatch.setenv(name, value)
-    done = subprocess.run(
-        command.argv,
-        cwd=tmp_path,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=120,
-    )
-    outcome = crash(tmp_path, done.stdout)
-    assert outcome.reason.startswith("exited with code 1: rank 1 "), done.stdout
+    ranks = Command.module("ranks_of_a_job", fault, env={"PYTHONPATH": str(tmp_path)})
+    command = Torchrun(2, tmp_path, on_cpu=True).wrap(replace(ranks, cwd=tmp_path))
+    finished, text = capture(command, timeout=120)
+    assert finished.exit_code == 1, text
+    outcome = crash(tmp_path, text)
+    assert outcome.reason.startswith("exited with code 1: rank 1 "), text
     assert outcome.reason.endswith(words)
     assert outcome.transient
 
